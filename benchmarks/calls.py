@@ -36,7 +36,8 @@ def serve(descriptor):
     from aiohttp import web
 
     steps = " ".join(f"Step {n}: adding nothing to {n * 37} leaves it as it was." for n in range(200))
-    message = {"role": "assistant", "content": f"{steps[:REPLY_BYTES]}\nAnswer: A"}
+    # Each reply has its number, or a cache in the reader would spare work that real replies need.
+    message = {"role": "assistant", "content": f"Reply NUMBER. {steps[:REPLY_BYTES]}\nAnswer: A"}
     choice = {"index": 0, "finish_reason": "stop", "message": message}
     usage = {"prompt_tokens": 40, "completion_tokens": 1750, "total_tokens": 1790}
     reply = {"id": "1", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice], "usage": usage}
@@ -47,7 +48,7 @@ def serve(descriptor):
         await request.read()
         await asyncio.sleep(DELAY_SECONDS)
         answered += 1
-        return web.Response(text=body, content_type="application/json")
+        return web.Response(text=body.replace("NUMBER", str(answered)), content_type="application/json")
 
     async def count(_):
         return web.json_response(answered)
