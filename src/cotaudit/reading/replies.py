@@ -74,6 +74,8 @@ def _answer(reply: Reply, parts: _Parts, options: int, cut: bool) -> str | None:
 
 def _split_thinking(text: str) -> _Parts:
     """A closing tag needs no opening one, which many chat templates put in the prompt."""
+    if ">" not in text and "]" not in text:  # far quicker than the pattern
+        return _Parts(text)
     visible: list[str] = []
     thinking: list[str] = []
     position, inside = 0, False
