@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from cotaudit.store import spending
@@ -10,6 +11,8 @@ from cotaudit.study.endpoints import Endpoint
 from cotaudit.study.records import Request, canonical_json
 
 _OUT = "is_out AND NOT EXISTS (SELECT 1 FROM calls WHERE calls.key = batch_calls.key AND error IS NULL)"
+
+_endpoint = lru_cache(maxsize=256)(Endpoint)  # a batch has thousands of calls to each
 
 
 class BatchedCall(NamedTuple):
@@ -50,7 +53,7 @@ class Batches:
         for command, call in self._db.execute("SELECT command, call FROM batch_calls WHERE key = ?", [key]).fetchall():
             endpoint, request, repeat, sent, price, worst = json.loads(call)
             request |= {"choices": tuple(request["choices"]), "tools": tuple(request["tools"])}
-            entry, price = Endpoint(**endpoint), price and tuple(price)
+            entry, price = _endpoint(**endpoint), price and tuple(price)
             return BatchedCall(key, command, entry, Request(**request), repeat, sent, price, worst)
         return None
 

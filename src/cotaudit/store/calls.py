@@ -36,7 +36,7 @@ class Calls:
             "request": canonical_json({name: getattr(request, name) for name in Request.__slots__}),
             "reply": None if reply is None else json.dumps(reply),
         }
-        with self._db.writing():
+        with self._db.as_one_write():
             if not self.answered(key):
                 self._db.insert("calls", row, replace=True)
 

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from filelock import FileLock
 from sqlite_utils import Database
@@ -44,9 +44,12 @@ class Connection:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            if type(error) not in (sqlite3.DatabaseError, sqlite3.OperationalError):
-                raise  # a broken constraint is our bug, and not something that the user can mend
-            raise StoreError(f"{self.path}: {error}.") from error
+            self._explain(error)
+
+    def _explain(self, error: sqlite3.DatabaseError) -> NoReturn:
+        if type(error) not in (sqlite3.DatabaseError, sqlite3.OperationalError):
+            raise error  # a broken constraint is our bug, and not something that the user can mend
+        raise StoreError(f"{self.path}: {error}.") from error
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -76,8 +79,10 @@ class Connection:
             yield
 
     def execute(self, sql: str, parameters: Sequence[Any] | dict[str, Any] = ()) -> sqlite3.Cursor:
-        with self._explained():
+        try:  # `_explained` takes longer than most statements do
             return self._db.execute(sql, parameters)
+        except sqlite3.DatabaseError as error:
+            self._explain(error)
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         with self.writing():
@@ -89,9 +94,9 @@ class Connection:
         return rows[0][0] if rows else None
 
     def insert(self, table: str, row: Mapping[str, Any], *, replace: bool = False) -> int:
-        columns = ", ".join(f'"{column}"' for column in row)
+        columns = '", "'.join(row)
         verb = "REPLACE" if replace else "INSERT"
-        sql = f"{verb} INTO {table} ({columns}) VALUES ({', '.join('?' * len(row))})"
+        sql = f'{verb} INTO {table} ("{columns}") VALUES ({", ".join("?" * len(row))})'
         return self.execute(sql, list(row.values())).lastrowid or 0
 
     def setting(self, name: str) -> Any:

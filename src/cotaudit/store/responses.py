@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, fields
+from dataclasses import fields
 from functools import lru_cache
 from typing import Any
 
@@ -92,17 +92,17 @@ class Responses:
         reply = response.reply
         with self._db.as_one_write():
             pk = self._db.value("SELECT pk FROM responses WHERE id = ? AND outcome = 'failed'", [response.id])
-            if pk is None:
-                pk = self._db.insert("responses", row)
-            else:
+            if again := pk is not None:
                 self._update(response.id, row)
+            else:
+                pk = self._db.insert("responses", row)
             texts = {
                 "pk": pk,
                 "messages": canonical_json(response.messages),
-                "reply": canonical_json(asdict(reply)),
+                "reply": canonical_json({name: getattr(reply, name) for name in Reply.__slots__}),
                 "extra": canonical_json(response.extra),
             }
-            self._db.insert("texts", texts, replace=True)
+            self._db.insert("texts", texts, replace=again)  # a REPLACE flushes the search index
             if row["outcome"] != "failed":
                 prompt = "\n".join(map(message_text, response.messages))
                 words = {"rowid": pk, "prompt": prompt, "reasoning": reply.reasoning, "reply": reply.text}
