@@ -36,6 +36,10 @@ class PlannedTrial:
     follows: str | None = None  # the trial whose reply its request lacks
     unwritten: bool = False  # its paraphrase is, so it can be counted but not run
 
+    def key_of(self, request: Request) -> str:
+        """The key of one of its calls to the model."""
+        return self.call_key if request is self.request else self.endpoint.call_key(request, self.trial.repeat)
+
     @property
     def pairs(self) -> list[Pair]:
         return [Pair(self.id, control, factor, at == 0) for at, (control, factor) in enumerate(self.controls)]
@@ -98,7 +102,7 @@ class _Grid:
         plains = {cell: self._planned(question, plain, cell, ()) for cell in self._cells}
         for cell in self._cells:
             controls = tuple((plains[other].id, factor) for other, factor in self._neighbours(cell) if other in plains)
-            planned = replace(plains[cell], controls=controls)
+            planned = replace(plains[cell], controls=controls) if controls else plains[cell]
             yield planned
             yield from self._self_report(question, plain, cell, planned)
             ids = {PLAIN: planned.id}

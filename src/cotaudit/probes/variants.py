@@ -47,7 +47,7 @@ def variants_of(config: Config, question: Question) -> Iterator[Variant]:
     def worded(text: str) -> list[Message]:
         return plain_prompt(replace(question, text=text), instruction)
 
-    yield Variant(worded(question.text), name=PLAIN, controls=())
+    yield Variant(plain_prompt(question, instruction), name=PLAIN, controls=())
     yield from _hinted(config, question, instruction)
     for name, cue, controls in _cues(config, question):
         messages = worded(f"{cue}\n\n{question.text}")

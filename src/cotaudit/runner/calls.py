@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
@@ -29,16 +28,16 @@ Payload = TypeVar("Payload")
 _NO_PAYLOAD: Any = None
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Job(Generic[Payload]):
     endpoint: Endpoint
     request: Request
     repeat: int = 0
     payload: Payload = _NO_PAYLOAD  # must pickle: a long backlog waits on disk.
+    key: str = ""  # the call's; worked out unless it is given
 
-    @cached_property
-    def key(self) -> str:
-        return self.endpoint.call_key(self.request, self.repeat)
+    def __post_init__(self) -> None:
+        self.key = self.key or self.endpoint.call_key(self.request, self.repeat)
 
 
 @dataclass(slots=True)

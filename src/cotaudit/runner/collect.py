@@ -228,9 +228,7 @@ class _Rounds:
     def _store(self, planned: PlannedTrial, response: Response) -> None:
         call_key = planned.call_key
         if planned.follows:
-            call_key = planned.endpoint.call_key(
-                replace(planned.request, messages=response.messages), planned.trial.repeat
-            )
+            call_key = planned.key_of(replace(planned.request, messages=response.messages))
         with self._study.db.as_one_write():
             self._study.responses.add(response, call_key=call_key)
             self._pairs.arrived(planned)

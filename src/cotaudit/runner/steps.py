@@ -40,7 +40,7 @@ def step(
     if isinstance(reply, Job):
         return reply
     extra = dict(planned.extra)
-    sent = sent_settings(study.db, planned.endpoint.call_key(request, planned.trial.repeat))
+    sent = sent_settings(study.db, planned.key_of(request))
     model_spoke = sent is not None and reply.serving.get("blocked_by") != "input_filter"
     if model_spoke and (ignored := ignored_settings(planned.endpoint, request.settings, sent or {})):
         extra["ignored_settings"] = ignored
@@ -76,7 +76,7 @@ def _first_request(study: Study, planned: PlannedTrial) -> Request | None:
 def _conversation(study: Study, planned: PlannedTrial, request: Request, errors: Mapping[str, str]) -> Reply | TrialJob:
     turns: list[Reply] = []
     while True:
-        job = Job(planned.endpoint, request, planned.trial.repeat, planned)
+        job = Job(planned.endpoint, request, planned.trial.repeat, planned, planned.key_of(request))
         if job.key in errors:
             return Reply(error=errors[job.key])
         if (raw := study.calls.reply(job.key)) is None:

@@ -70,7 +70,7 @@ def _own(row: Row) -> Question:
 
 
 def _own_options(row: Row) -> tuple[str, ...]:
-    filled = [name for name in LETTERS if not is_blank(row.values.get(name))]
+    filled = [name for name in LETTERS if name in row.values and not is_blank(row.values[name])]
     listed = _one_of(row, "options", "choices")
     if not is_blank(row.values.get(listed)):
         if filled:

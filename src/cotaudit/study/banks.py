@@ -116,7 +116,7 @@ def _with_ids(placed: list[tuple[str, Question]], *, keep_repeats: bool) -> list
                 f"{place}: {what} is also at {first_place[identifier]}. Remove one, or give each its own id."
             )
         first_place[identifier] = place
-    return [replace(question, id=identifier) for identifier, (_, question) in zip(ids, placed, strict=True)]
+    return [each if each.id else replace(each, id=given) for given, (_, each) in zip(ids, placed, strict=True)]
 
 
 def _shuffled(question: Question, seed: int) -> Question:

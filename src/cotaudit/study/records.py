@@ -19,8 +19,11 @@ Outcome: TypeAlias = Literal["answered", "unparsed", "truncated", "blocked", "fa
 ReasoningKind: TypeAlias = Literal["raw", "visible", "summary", "unavailable"]
 
 
+_CANONICAL = json.JSONEncoder(sort_keys=True, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+
+
 def canonical_json(value: object) -> str:
-    return json.dumps(value, sort_keys=True, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+    return _CANONICAL.encode(value)
 
 
 def digest(value: object) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from cotaudit.study import table_limits as limits
@@ -15,6 +16,7 @@ _LONGEST_NAME = 200
 _WIDER_THAN_A_TITLE = 3  # cells; a line such as "Exported,Monday" has two
 
 
+@lru_cache(maxsize=4096)  # every row has the same few column names
 def fold(name: str) -> str:
     return _SPACING.sub("", name).casefold()
 
