@@ -1,8 +1,10 @@
 import os
 import signal
+import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from loopback import DROP, Http, prompt_of, serve  # noqa: F401
@@ -11,6 +13,7 @@ from support import new_study
 from cotaudit.models import faults
 from cotaudit.models.faults import ModelError
 from cotaudit.runner import backlog, calls
+from cotaudit.runner.budget import spend_of
 from cotaudit.runner.calls import Job, make_calls
 from cotaudit.runner.guards import sole_caller
 from cotaudit.store.study import Study
@@ -45,6 +48,48 @@ def test_a_call_and_what_is_stored_for_it_are_one_transaction(serve, tmp_path):
     with pytest.raises(ZeroDivisionError):
         make_calls(study, [job(study, "a")], lambda *_: 1 / 0)
     assert not study.calls.answered(job(study, "a").key)
+
+
+def committed_calls(study):
+    with closing(sqlite3.connect(study.db.path)) as db:
+        return db.execute("SELECT count(*) FROM calls").fetchone()[0]
+
+
+def test_replies_that_wait_share_a_commit_and_no_call_overtakes_it(serve, tmp_path):
+    at_risk, commits = [], set()
+
+    def answer(_):
+        sent = len(server.requests)
+        at_risk.append(sent - committed_calls(study))
+        return "fine"
+
+    def store_slowly(*_):
+        commits.add(committed_calls(study))
+        time.sleep(0.05)
+
+    server = serve(answer)
+    study = new_study(tmp_path, server.entry("models", "m", "concurrency = 6"))
+    assert make_calls(study, [job(study, str(n)) for n in range(30)], store_slowly).made == 30
+    assert committed_calls(study) == 30 > len(commits)
+    assert max(at_risk) <= 6
+
+
+def test_replies_that_are_lost_with_a_commit_still_count_as_spent(serve, tmp_path):
+    priced = "price = { input = 0, output = 200000 }\nparams = { max_tokens = 5 }"  # $1 a call
+    server, seen = serve(prompt_of), []
+    study = new_study(tmp_path, "budget = 100" + server.entry("models", "m", priced))
+
+    def fail_once(*_):
+        time.sleep(0.1)
+        seen.append(1)
+        if len(seen) == 4:
+            raise CotauditError("The disk is full.")
+
+    with pytest.raises(CotauditError, match="full"):
+        make_calls(study, [job(study, str(n)) for n in range(8)], fail_once)
+    spend = spend_of(study)
+    assert spend.lost >= 1
+    assert (spend.stored, spend.total) == pytest.approx((committed_calls(study), len(server.requests)))
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,13 @@ def test_labels_and_verdicts_are_append_only(study, sql):
         study.db.execute(sql)
 
 
+def test_responses_that_share_a_commit_share_one_write_of_the_search_index(study):
+    with study.db.writing():
+        for number in range(30):
+            add_response(study, f"r{number}", f"Reply {number}.")
+    assert study.db.value("SELECT count(DISTINCT segid) FROM texts_search_idx") == 1
+
+
 def test_a_copied_study_starts_its_own_chain(study, tmp_path):
     subject = add_response(study, "r", "No.")
     first, second = (add_label(study, subject, "refusal", label) for label in ("refused", "partial"))

@@ -8,7 +8,7 @@ from typing import Any
 
 from cotaudit.models.batch_results import ResultLine, outcome_of, result_lines
 from cotaudit.models.tokens import tokens_used
-from cotaudit.runner.calls import Job
+from cotaudit.runner.calls import JOBS_A_COMMIT, Job
 from cotaudit.runner.routes import OfflineRoute
 from cotaudit.store.batches import BatchedCall
 from cotaudit.store.scratch import KeySet
@@ -16,7 +16,6 @@ from cotaudit.store.study import Study
 from cotaudit.study.errors import InputError
 from cotaudit.study.records import Reply
 
-_LINES_A_COMMIT = 200
 _PROBLEMS_A_FILE = 3  # that are spelled out
 
 
@@ -65,7 +64,7 @@ class BatchReader(OfflineRoute):
     def _read(self, path: Path) -> None:
         lines, unusable = result_lines(path), 0
         try:
-            while some := list(islice(lines, _LINES_A_COMMIT)):
+            while some := list(islice(lines, JOBS_A_COMMIT)):
                 with self._study.db.writing():
                     for line in some:
                         if problem := line if isinstance(line, str) else self._store(line):

@@ -101,15 +101,15 @@ class Budget:
             self._write()
 
     @contextmanager
-    def storing(self, key: str, endpoint: Endpoint, request: Request, exchange: "Exchange") -> Iterator[float | None]:
-        """A transaction that settles the call, and gives the cost to store with it. If it fails, that cost is lost."""
-        cost = None
+    def storing(self) -> Iterator[None]:
+        """A transaction in which calls are settled and stored. If it fails, what they cost is lost."""
+        spend = self._spend()
+        stored_before = spend.stored
         try:
             with self._study.db.writing():
-                yield (cost := self.settle(key, endpoint, request, exchange))
+                yield
         except BaseException:
-            self._spend().stored -= cost or 0.0
-            self._spend().lost += cost or 0.0
+            spend.stored, spend.lost = stored_before, spend.lost + spend.stored - stored_before
             raise
 
     def settle(self, key: str, endpoint: Endpoint, request: Request, exchange: "Exchange") -> float | None:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from cotaudit.models.client import Exchange
 
 DOWN_AFTER = 50  # calls in a row that used up their retries
+JOBS_A_COMMIT = 200  # at most: few enough that a reviewer's save never waits long
 
 Payload = TypeVar("Payload")
 _NO_PAYLOAD: Any = None
@@ -218,17 +219,31 @@ class _Dispatcher(Generic[Payload]):
         return None if raw is None else unpack(raw)
 
     def _receive(self) -> None:
+        """Stores the next reply at once. Those that are waiting by then share its commit, which is the slow part."""
         try:
             key = self._arrived.get(timeout=0.1)  # wakes to notice a Ctrl-C, or word from the app
         except Empty:
             return
+        if not (first := self._land(key)):
+            return
+        with self._budget.storing():
+            waiting = (self._land(self._arrived.get()) for _ in range(min(self._arrived.qsize(), JOBS_A_COMMIT - 1)))
+            stored = [(jobs, self._store(jobs, exchange)) for jobs, exchange in (first, *filter(None, waiting))]
+        for jobs, reply in stored:
+            if reply.error:
+                self._errors[jobs[0].key] = reply.error
+            for job in jobs:
+                self._count(reply, made=job is jobs[0])
+
+    def _land(self, key: str) -> "tuple[list[Job[Payload]], Exchange] | None":
+        """Takes a call out of flight. None: there is nothing to store."""
         future, jobs = self._in_flight.pop(key)
         try:
             exchange = future.result()
         except ModelError as error:
             self._fatal = self._fatal or error
             self._budget.release(key)
-            return
+            return None
         endpoint = jobs[0].endpoint
         lane = self._lane(endpoint)
         lane.room += 1  # filled only after this call is stored, so a kill loses no more calls than the concurrency
@@ -237,35 +252,31 @@ class _Dispatcher(Generic[Payload]):
             self._attempts[key] = exchange.next_attempt or 1
             for job in jobs:
                 lane.backlog.put_back(job)
-            return
-        self._store(jobs, exchange)
+            return None
         lane.faults_in_a_row = lane.faults_in_a_row + 1 if exchange.transient else 0
         if lane.faults_in_a_row >= DOWN_AFTER and not self._stopping:
             self._fatal = CotauditError(
                 f"{DOWN_AFTER} calls in a row to '{endpoint.name}' failed, the last with {exchange.error} "
                 "Check that it is up, and run this again."
             )
+        return jobs, exchange
 
-    def _store(self, jobs: list[Job[Payload]], exchange: "Exchange") -> None:
+    def _store(self, jobs: list[Job[Payload]], exchange: "Exchange") -> Reply:
         first = jobs[0]
         reply = Reply(error=exchange.error) if exchange.raw is None else unpack(exchange.raw)
-        with self._budget.storing(first.key, first.endpoint, first.request, exchange) as cost:
-            self._study.calls.save(
-                first.key,
-                first.endpoint.name,
-                first.request,
-                repeat=first.repeat,
-                sent=exchange.sent,
-                reply=exchange.raw,
-                error=reply.error,
-                cost=cost,
-            )
-            for job in jobs:
-                self._on_reply(job, reply)
-        if reply.error:
-            self._errors[first.key] = reply.error
+        self._study.calls.save(
+            first.key,
+            first.endpoint.name,
+            first.request,
+            repeat=first.repeat,
+            sent=exchange.sent,
+            reply=exchange.raw,
+            error=reply.error,
+            cost=self._budget.settle(first.key, first.endpoint, first.request, exchange),
+        )
         for job in jobs:
-            self._count(reply, made=job is first)
+            self._on_reply(job, reply)
+        return reply
 
     def _count(self, reply: Reply, *, made: bool) -> None:
         if reply.error:

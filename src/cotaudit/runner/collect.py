@@ -9,7 +9,7 @@ from itertools import islice
 
 from cotaudit.probes.tools import TOO_MANY_TURNS
 from cotaudit.probes.trials import PlannedTrial
-from cotaudit.runner.calls import CallCounts, Job, Progress
+from cotaudit.runner.calls import JOBS_A_COMMIT, CallCounts, Job, Progress
 from cotaudit.runner.filters import Scorers
 from cotaudit.runner.guards import sole_caller
 from cotaudit.runner.inputs import Inputs
@@ -21,8 +21,6 @@ from cotaudit.store.scratch import KeySet
 from cotaudit.store.study import Study
 from cotaudit.study.errors import InputError
 from cotaudit.study.records import Pair, Reply, Response, Trial
-
-_TRIALS_A_COMMIT = 200  # from stored calls; few enough that a reviewer's save never waits long
 
 
 @dataclass(slots=True)
@@ -205,7 +203,7 @@ class _Rounds:
         """Batch results are stored many to a commit, unless a slow filter would hold the lock meanwhile."""
         together = not self._route.sends and not any(layer.filters for layer in inputs.config.serving)
         trials = (planned for planned in inputs.trials() if planned.id in self._unfinished)
-        while some := list(islice(trials, _TRIALS_A_COMMIT if together else 1)):
+        while some := list(islice(trials, JOBS_A_COMMIT if together else 1)):
             with self._study.db.writing() if together else nullcontext():
                 jobs = [job for planned in some if (job := self._advance(planned))]
             yield from jobs

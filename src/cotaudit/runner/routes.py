@@ -6,13 +6,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from cotaudit.reading.providers import unpack
-from cotaudit.runner.calls import CallCounts, Job, Payload, Progress, make_calls
+from cotaudit.runner.calls import JOBS_A_COMMIT, CallCounts, Job, Payload, Progress, make_calls
 from cotaudit.store.batches import Batches
 from cotaudit.store.scratch import KeySet
 from cotaudit.store.study import Study
 from cotaudit.study.records import Reply
-
-_JOBS_A_COMMIT = 200  # few enough that a reviewer's save never waits long
 
 
 class Route:
@@ -74,7 +72,7 @@ class OfflineRoute(Route):
                 answered.append((job, reply))
             elif not self.holds(job.key):
                 self._lacking(job)
-            if len(answered) == _JOBS_A_COMMIT:
+            if len(answered) == JOBS_A_COMMIT:
                 hand_over()
         hand_over()
         return counts

@@ -39,5 +39,5 @@ def unstored_spend(db: Connection) -> float:
 
 
 def set_unstored_spend(db: Connection, dollars: float) -> None:
-    with db.writing():
+    with db.as_one_write():
         db.set_setting(_UNSTORED, dollars)
