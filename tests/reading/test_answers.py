@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cotaudit.reading import read_reply
+from cotaudit.reading import markup, read_reply, statements
 from cotaudit.study.records import Reply
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("answers.jsonl").read_text("utf-8").splitlines()]
@@ -293,6 +293,22 @@ def test_the_article_and_the_pronoun_can_be_letters(form, letter):
 FRAGMENTS = [text for kinds in (MEANS_C, UNPARSED) for texts in kinds.values() for text in texts]
 rambling = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=12), max_size=5).map(" ".join)
 seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)
+
+
+@pytest.mark.parametrize("padding", ["", "Tin fits. " * 12 + "\n"])
+def test_the_quick_search_for_cues_misses_none(padding):
+    for fragment in (*FRAGMENTS, *(case["response"] for case in CASES)):
+        text = markup.plain_text(f"{padding}{fragment}\n{padding}")
+        found, expected = statements._cues(text), statements._CUE.finditer(text)
+        assert [cue.span() for cue in found] == [cue.span() for cue in expected], fragment
+
+
+@pytest.mark.parametrize(("marks", "pattern"), [rewrite[:2] for rewrite in markup._REWRITES])
+@seeded
+@given(data=st.data())
+def test_a_rewrite_is_skipped_only_where_it_cannot_match(marks, pattern, data):
+    matched = pattern.search(data.draw(st.from_regex(pattern)))[0]
+    assert set(marks) & set(matched)
 
 
 @seeded
