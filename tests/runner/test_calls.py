@@ -17,6 +17,7 @@ from cotaudit.runner.budget import spend_of
 from cotaudit.runner.calls import Job, make_calls
 from cotaudit.runner.guards import sole_caller
 from cotaudit.store.study import Study
+from cotaudit.study.endpoints import Moderator
 from cotaudit.study.errors import CotauditError
 from cotaudit.study.records import Request
 
@@ -105,6 +106,13 @@ def test_a_lasting_fault_is_retried_then_stored_then_retried_by_the_next_run(ser
     assert faults.ATTEMPTS <= len(server.requests) <= faults.ATTEMPTS * (2 if fault is DROP else 1)
     server.behave = prompt_of
     assert ask(study, job(study, "a"))[1][0].text == "a"
+
+
+def test_litellm_adds_no_tries_of_its_own_to_a_moderation_call(serve, tmp_path):
+    server = serve(lambda _: Http(500))
+    moderator = Moderator(model="openai/omni-moderation-latest", api_base=server.url)
+    counts, _ = ask(new_study(tmp_path), Job(moderator, Request([{"role": "user", "content": "a"}])))
+    assert (counts.failed, len(server.requests)) == (1, faults.ATTEMPTS)
 
 
 def test_a_time_out_is_retried(serve, tmp_path):

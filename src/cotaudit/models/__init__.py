@@ -8,4 +8,6 @@ os.environ.update(
     LITELLM_OFFLINE_MODE="True",
     LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True",
     LITELLM_MODE="PRODUCTION",
+    # For embeddings and moderation it ignores max_retries=0, and the budget and the rate limits must see every try.
+    DEFAULT_MAX_RETRIES="0",
 )
