@@ -3,13 +3,14 @@
 import json
 
 import pytest
-from loopback import Http, serve  # noqa: F401 (the fixture)
+from loopback import DROP, Http, serve  # noqa: F401 (the fixture)
 from null_support import add_pair, add_sweep
 from support import add_response, cli, new_study
 
 from cotaudit.report.calibration_claims import calibration_claims
 from cotaudit.report.evidence import Responses
 from cotaudit.report.null_claims import null_claims
+from cotaudit.runner.budget import spend_of
 from cotaudit.runner.embeddings import fetch_embeddings
 from cotaudit.store.study import Study
 from cotaudit.study.errors import CotauditError, InputError
@@ -104,16 +105,21 @@ def test_brier_shifts(tmp_path):
     assert (cue.estimate, cue.details["varied"]) == (0.25, "cue")
 
 
-def embedding_study(tmp_path, server):
-    study = new_study(tmp_path, f'[null.embedding]\nname = "e"\nmodel = "hosted_vllm/e"\napi_base = "{server.url}"')
+def embedding_toml(server, more="", model="hosted_vllm/e"):
+    return f'[null.embedding]\nname = "e"\nmodel = "{model}"\napi_base = "{server.url}"\n{more}'
+
+
+def embedding_study(tmp_path, server, *more):
+    study = new_study(tmp_path, embedding_toml(server, *more))
     add_sweep(study, 20, {"drifting": 20})
     return study
 
 
-def embed(body):
+def embed(body, tokens=1):
     vectors = [[1.0, float(text.count("other")), len(text) / 1000] for text in body["input"]]
     data = [{"object": "embedding", "index": at, "embedding": each} for at, each in enumerate(vectors)]
-    return Http(body={"object": "list", "model": "e", "data": data, "usage": {"prompt_tokens": 1, "total_tokens": 1}})
+    usage = {"prompt_tokens": tokens, "total_tokens": tokens}
+    return Http(body={"object": "list", "model": "e", "data": data, "usage": usage})
 
 
 def test_embeddings_are_fetched_once_whole_and_counted_while_missing(tmp_path, serve):  # noqa: F811
@@ -140,6 +146,42 @@ def test_a_restored_export_measures_by_the_same_embeddings(tmp_path, serve):  # 
         assert ("claims follow study.toml" in said) == bool(toml)
     ours, copy, by_words = (claims(Study(tmp_path / name), "null_bound")[0] for name in ("a", "copy", "by_words"))
     assert (copy.details, copy.n, by_words.details["distance"]) == (ours.details, 20, "TF-IDF")
+
+
+A_DOLLAR_A_TOKEN = "price = { input = 1000000, output = 0 }"
+
+
+def test_embeddings_stop_at_the_budget_and_count_as_spent(tmp_path, serve):  # noqa: F811
+    server = serve(lambda body: embed(body, tokens=sum(map(len, body["input"]))))
+
+    def billed():
+        return sum(len(text) for body in server.requests for text in body["input"])
+
+    embedding_study(tmp_path, server)
+    study = new_study(tmp_path, "budget = 5000\n" + embedding_toml(server, A_DOLLAR_A_TOKEN))
+    with pytest.raises(CotauditError, match="Stopped at the budget"):
+        fetch_embeddings(study)
+    assert 0 < spend_of(study).total == billed() <= 5000
+    study = new_study(tmp_path, "budget = 50000\n" + embedding_toml(server, A_DOLLAR_A_TOKEN))
+    fetch_embeddings(study)
+    assert json.loads(cli(tmp_path, "plan", "--json").stdout)["spent"] == billed() > 5000
+    assert len({tuple(body["input"]) for body in server.requests}) == len(server.requests)
+
+
+@pytest.mark.parametrize("model", ["hosted_vllm/e", "openai/e"])
+@pytest.mark.parametrize(("fault", "billed"), [(Http(429), False), (Http(401), False), (DROP, True)])
+def test_a_failed_embedding_counts_if_it_may_be_billed(tmp_path, serve, model, fault, billed):  # noqa: F811
+    server = serve(lambda _: fault)
+    study = embedding_study(tmp_path, server, A_DOLLAR_A_TOKEN, model)
+    with pytest.raises(CotauditError):
+        fetch_embeddings(study)
+    sent = sum(len(text) for body in server.requests for text in body["input"])
+    assert spend_of(study).total >= sent if billed else spend_of(study).total == 0
+
+
+def test_an_embedding_model_of_unknown_price_is_named(tmp_path, serve):  # noqa: F811
+    embedding_study(tmp_path, serve(embed))
+    assert "The price of the embedding model 'e' is unknown" in cli(tmp_path, "plan").stdout
 
 
 def test_a_refused_key_stops_the_embedding(tmp_path, serve):  # noqa: F811

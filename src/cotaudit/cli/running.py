@@ -45,9 +45,11 @@ def run(limit: int | None, **batch: Any) -> None:
     if done.remaining and route.live:
         say(f"Stopped at the limit. {rest}")
     if study.config.null and study.config.null.embedding:
-        from cotaudit.runner.embeddings import fetch_embeddings
+        from cotaudit.runner.embeddings import fetch_embeddings, unpriced_note
 
         if not route.live:
             say("Note: embeddings go in no batch. `cotaudit run` fetches those that are missing.")
         elif fetched := fetch_embeddings(study):
             say(f"Embeddings fetched: {fetched}.")
+            if unpriced := unpriced_note(study.config.null.embedding):
+                say(f"Note: {unpriced}")

@@ -29,7 +29,7 @@ def dollars(amount: float | None) -> str:
 class Spend:
     """In US dollars."""
 
-    stored: float  # on the calls that are stored
+    stored: float  # on the calls that are stored, and on embeddings
     lost: float  # at most, on calls with no stored reply: lost ones, and those out in a batch
     unpriced: dict[str, int]  # by endpoint, the stored calls whose cost is unknown
 
@@ -79,12 +79,17 @@ class Budget:
 
     def reserve(self, key: str, endpoint: Endpoint, request: Request) -> bool:
         """Whether the call's worst case fits. It is written down first, so that a kill counts it as spent."""
-        tariff, spend = self._tariff(endpoint), self._spend()
-        if self.limit is None:
-            return True
-        if reason := tariff.why_unbounded:
-            raise ModelError(endpoint, reason)
-        if not (worst := tariff.worst_case(request)):
+        tariff, worst = self._tariff(endpoint), None
+        if self.limit is not None:
+            if reason := tariff.why_unbounded:
+                raise ModelError(endpoint, reason)
+            worst = tariff.worst_case(request)
+        return self.hold(key, worst or 0.0)
+
+    def hold(self, key: str, worst: float) -> bool:
+        """`reserve`, for a worst case that is known."""
+        spend = self._spend()
+        if self.limit is None or not worst:
             return True
         if refusal := unpriced_refusal(self._study, spend):
             raise InputError(refusal)
@@ -126,6 +131,12 @@ class Budget:
         if reserved or spend.lost != lost_before:
             self._write()
         return cost
+
+    def settle_embedding(self, key: str, cost: float) -> None:
+        """No call is stored for one, so its cost goes to a sum of its own."""
+        spending.add_embedding_spend(self._study.db, cost)
+        self._spend().stored += cost
+        self.release(key)
 
     def used_up(self) -> CotauditError:
         spend = self._spend()

@@ -1,11 +1,14 @@
 """Fetches the embeddings that the null's distances still lack."""
 
 import threading
+from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from itertools import islice
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 
+from cotaudit.models.faults import ModelError
+from cotaudit.runner.budget import Budget
 from cotaudit.runner.guards import deferred_ctrl_c, sole_caller
+from cotaudit.stats.inputs import Floats
 from cotaudit.store.embeddings import Embeddings
 from cotaudit.store.study import Study
 from cotaudit.study.config import Endpoint
@@ -33,6 +36,17 @@ def fetch_embeddings(study: Study) -> int:
     return fetched
 
 
+def unpriced_note(endpoint: Endpoint) -> str | None:
+    from cotaudit.models.catalogue import price_of  # loads litellm
+
+    if price_of(endpoint) is not None:
+        return None
+    return (
+        f"The price of the embedding model '{endpoint.name}' is unknown, so its calls are outside the spend and "
+        "any budget. State it with `price`."
+    )
+
+
 def _compared_texts(study: Study) -> Iterator[str]:
     from cotaudit.report.evidence import Responses
     from cotaudit.report.null_pairs import compared_pairs, reasoning_of
@@ -42,25 +56,37 @@ def _compared_texts(study: Study) -> Iterator[str]:
 
 
 def _fetch(study: Study, endpoint: Endpoint, stored: Embeddings, texts: list[str]) -> tuple[int, list[str]]:
-    from cotaudit.models.embeddings import Embedder, EmbeddingFailed
+    from cotaudit.models.embeddings import Bill, Embedder, EmbeddingFailed
 
-    embedder, stopping, waiting = Embedder(endpoint, study.folder), threading.Event(), iter(texts)
+    embedder, budget = Embedder(endpoint, study.folder), Budget(study)
+    stopping, waiting = threading.Event(), deque(texts)
     fetched, in_a_row, errors = 0, 0, []
     with deferred_ctrl_c() as ctrl_c, ThreadPoolExecutor(endpoint.concurrency) as pool:
         try:
-            while not ctrl_c.pressed and in_a_row < _FAILURES_IN_A_ROW:
-                calls = {
-                    pool.submit(embedder.embed, each, stopping): each for each in islice(waiting, endpoint.concurrency)
-                }
+            while waiting and not ctrl_c.pressed and in_a_row < _FAILURES_IN_A_ROW:
+                calls: dict[Future[Floats], tuple[str, Bill]] = {}
+                while waiting and len(calls) < endpoint.concurrency:
+                    if not budget.hold(waiting[0], embedder.worst_case(waiting[0])):
+                        break
+                    text, bill = waiting.popleft(), Bill()
+                    calls[pool.submit(embedder.embed, text, stopping, bill)] = text, bill
                 if not calls:
-                    break
+                    raise budget.used_up()
+                hopeless = None
                 for call in as_completed(calls):
+                    text, bill = calls[call]
+                    budget.settle_embedding(text, bill.tokens * (embedder.price or 0.0))
                     try:
-                        stored.save(calls[call], call.result())
+                        stored.save(text, call.result())
                         fetched, in_a_row = fetched + 1, 0
                     except EmbeddingFailed as error:
                         errors.append(str(error))
                         in_a_row += 1
+                    except ModelError as error:  # the rest of these calls are settled first
+                        hopeless = error
+                        stopping.set()
+                if hopeless:
+                    raise hopeless
         finally:
             stopping.set()
     return fetched, errors

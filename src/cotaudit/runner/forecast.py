@@ -10,6 +10,7 @@ from cotaudit.models.embedded import is_embedded
 from cotaudit.models.faults import ModelError
 from cotaudit.models.tokens import most_reply_tokens
 from cotaudit.runner.budget import Spend, dollars, spend_of, unpriced_refusal
+from cotaudit.runner.embeddings import unpriced_note
 from cotaudit.runner.inputs import Inputs
 from cotaudit.runner.judging_forecast import (
     ASSUMED_REPLY_TOKENS,
@@ -191,13 +192,13 @@ def _money_notes(config: Config, models: list[ModelCost], judges: list[JudgeCost
             yield f"The price of the judge '{judge.judge}' is unknown. State it with `price`."
     if any(judge.cost or judge.later_cost for judge in judges):
         yield f"A verdict is taken as {ASSUMED_VERDICT_TOKENS} tokens. A judge that reasons costs more."
+    if config.null and config.null.embedding:
+        yield unpriced_note(config.null.embedding) or "The null's embeddings come on top, and count as spent."
     if config.budget is None:
         return
     needed = sum(model.cost or 0 for model in models) + sum(judge.cost or 0 for judge in judges)
     if needed > (left := max(config.budget - spend.total, 0)):
         yield f"The calls in sight cost about {dollars(needed)}, and the budget has {dollars(left)} left."
-    if config.null and config.null.embedding:
-        yield "The null's embeddings are outside the budget."
 
 
 def _grid(config: Config, entry: BankEntry, bank: Bank, kinds: Counter[str]) -> Grid:

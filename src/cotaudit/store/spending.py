@@ -8,6 +8,7 @@ from cotaudit.store.connection import Connection
 from cotaudit.study.records import Request
 
 _UNSTORED = "unstored_spend"
+_EMBEDDINGS = "embedding_spend"
 _UNPRICED = "cost IS NULL AND error IS NULL"
 
 
@@ -20,7 +21,13 @@ class UnpricedCall(NamedTuple):
 def stored_spend(db: Connection) -> tuple[float, dict[str, int]]:
     """The sum of the known costs and, by endpoint, the number of answered calls that have none."""
     rows = db.execute(f"SELECT endpoint, total(cost), sum({_UNPRICED}) FROM calls GROUP BY endpoint").fetchall()
-    return sum(cost for _, cost, _ in rows), {endpoint: unpriced for endpoint, _, unpriced in rows if unpriced}
+    known = sum(cost for _, cost, _ in rows) + (db.setting(_EMBEDDINGS) or 0.0)
+    return known, {endpoint: unpriced for endpoint, _, unpriced in rows if unpriced}
+
+
+def add_embedding_spend(db: Connection, dollars: float) -> None:
+    with db.as_one_write():
+        db.set_setting(_EMBEDDINGS, (db.setting(_EMBEDDINGS) or 0.0) + dollars)
 
 
 def unpriced_calls(db: Connection, endpoint: str) -> Iterator[UnpricedCall]:

@@ -132,7 +132,7 @@ class Null(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.embedding and (unheeded := self.embedding.model_fields_set & {"price", "rpm", "tpm", "deployments"}):
+        if self.embedding and (unheeded := self.embedding.model_fields_set & {"rpm", "tpm", "deployments"}):
             raise ValueError(f"an embedding model takes no {' or '.join(sorted(unheeded))}. Remove it.")
         return self
 
