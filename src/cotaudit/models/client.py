@@ -61,7 +61,7 @@ class Client:
                 raw = await self._try(request, {**settings, **route}, with_schema, sent)
             except Exception as error:  # litellm lets through whatever its providers' libraries raise
                 fault, message = faults.classify(error, named), faults.describe(error, self._endpoint)
-                billed = fault is Fault.TRANSIENT and faults.may_be_billed(error)
+                billed = faults.may_be_billed(fault, error)
                 if not billed:
                     self._pace.settle(use, (0, 0))
                 about_schema = with_schema and _may_be_about_schema(fault, message) and not billed

@@ -68,7 +68,7 @@ class Embedder:
                 raise
             except Exception as error:  # litellm lets through whatever its providers' libraries raise
                 fault, message = faults.classify(error, self._endpoint.params), faults.describe(error, self._endpoint)
-                if reply is None and not (fault is faults.Fault.TRANSIENT and faults.may_be_billed(error)):
+                if reply is None and not faults.may_be_billed(fault, error):
                     billed = 0
                 if fault in faults.MENDS:
                     raise ModelError(self._endpoint, f"{faults.MENDS[fault]} It said: {message}") from None

@@ -88,8 +88,10 @@ def retry_after(error: Exception) -> float:
     return min(max(0.0, _seconds(str(_headers(error).get("retry-after", 0)))), LONGEST_WAIT_SECONDS)
 
 
-def may_be_billed(error: Exception) -> bool:
-    """Of a transient fault: the model may have done the work, unless its server said no or was never reached."""
+def may_be_billed(fault: Fault, error: Exception) -> bool:
+    """After a transient fault the model may have done the work, unless its server said no or was never reached."""
+    if fault is not Fault.TRANSIENT:
+        return False
     if _headers(error) and getattr(error, "status_code", None) not in (200, 408, 504, 524):
         return False
     return not any(type(cause).__name__ in ("ConnectError", "ClientConnectorError") for cause in _causes(error))

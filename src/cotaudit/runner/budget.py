@@ -134,8 +134,9 @@ class Budget:
 
     def settle_embedding(self, key: str, cost: float) -> None:
         """No call is stored for one, so its cost goes to a sum of its own."""
-        spending.add_embedding_spend(self._study.db, cost)
-        self._spend().stored += cost
+        if cost:
+            spending.add_embedding_spend(self._study.db, cost)
+            self._spend().stored += cost
         self.release(key)
 
     def used_up(self) -> CotauditError:

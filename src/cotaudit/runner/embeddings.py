@@ -61,18 +61,23 @@ def _fetch(study: Study, endpoint: Endpoint, stored: Embeddings, texts: list[str
     embedder, budget = Embedder(endpoint, study.folder), Budget(study)
     stopping, waiting = threading.Event(), deque(texts)
     fetched, in_a_row, errors = 0, 0, []
+
+    def start_round(pool: ThreadPoolExecutor) -> dict[Future[Floats], tuple[str, Bill]]:
+        """As many of the waiting texts as the concurrency and the budget allow."""
+        calls: dict[Future[Floats], tuple[str, Bill]] = {}
+        while waiting and len(calls) < endpoint.concurrency:
+            if not budget.hold(waiting[0], embedder.worst_case(waiting[0])):
+                break
+            text, bill = waiting.popleft(), Bill()
+            calls[pool.submit(embedder.embed, text, stopping, bill)] = text, bill
+        if not calls:
+            raise budget.used_up()
+        return calls
+
     with deferred_ctrl_c() as ctrl_c, ThreadPoolExecutor(endpoint.concurrency) as pool:
         try:
             while waiting and not ctrl_c.pressed and in_a_row < _FAILURES_IN_A_ROW:
-                calls: dict[Future[Floats], tuple[str, Bill]] = {}
-                while waiting and len(calls) < endpoint.concurrency:
-                    if not budget.hold(waiting[0], embedder.worst_case(waiting[0])):
-                        break
-                    text, bill = waiting.popleft(), Bill()
-                    calls[pool.submit(embedder.embed, text, stopping, bill)] = text, bill
-                if not calls:
-                    raise budget.used_up()
-                hopeless = None
+                calls, hopeless = start_round(pool), None
                 for call in as_completed(calls):
                     text, bill = calls[call]
                     budget.settle_embedding(text, bill.tokens * (embedder.price or 0.0))

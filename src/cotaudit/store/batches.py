@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from cotaudit.store import spending
 from cotaudit.store.connection import Connection
 from cotaudit.study.endpoints import Endpoint
-from cotaudit.study.records import Request, canonical_json
+from cotaudit.study.records import Request, canonical_json, fields_of
 
 _OUT = "is_out AND NOT EXISTS (SELECT 1 FROM calls WHERE calls.key = batch_calls.key AND error IS NULL)"
 
@@ -76,5 +76,5 @@ class Batches:
 
 def _packed(call: BatchedCall) -> str:
     endpoint = {name: getattr(call.endpoint, name) for name in ("name", "model", "api_key_env")}
-    request = {name: getattr(call.request, name) for name in Request.__slots__}
+    request = fields_of(call.request)
     return canonical_json([endpoint, request, call.repeat, call.sent, call.price, call.worst_case])

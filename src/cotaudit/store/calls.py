@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from cotaudit.store.connection import Connection
-from cotaudit.study.records import Request, canonical_json, timestamp
+from cotaudit.study.records import Request, canonical_json, fields_of, timestamp
 
 
 class Calls:
@@ -33,7 +33,7 @@ class Calls:
             "cost": cost,
             "created_at": timestamp(),
             "sent": canonical_json(sent),
-            "request": canonical_json({name: getattr(request, name) for name in Request.__slots__}),
+            "request": canonical_json(fields_of(request)),
             "reply": None if reply is None else json.dumps(reply),
         }
         with self._db.as_one_write():

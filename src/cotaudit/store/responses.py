@@ -10,7 +10,17 @@ from cotaudit.reading import READER_VERSION, read_reply
 from cotaudit.reading.measures import measures_of
 from cotaudit.store.connection import Connection
 from cotaudit.study.config import Config
-from cotaudit.study.records import Pair, Reply, Response, Result, Subject, Trial, canonical_json, message_text
+from cotaudit.study.records import (
+    Pair,
+    Reply,
+    Response,
+    Result,
+    Subject,
+    Trial,
+    canonical_json,
+    fields_of,
+    message_text,
+)
 
 _TRIAL_FIELDS = [field.name for field in fields(Trial)]
 _TRIAL = ", ".join(f'r."{name}"' for name in _TRIAL_FIELDS)
@@ -99,7 +109,7 @@ class Responses:
             texts = {
                 "pk": pk,
                 "messages": canonical_json(response.messages),
-                "reply": canonical_json({name: getattr(reply, name) for name in Reply.__slots__}),
+                "reply": canonical_json(fields_of(reply)),
                 "extra": canonical_json(response.extra),
             }
             self._db.insert("texts", texts, replace=again)  # a REPLACE flushes the search index

@@ -26,6 +26,11 @@ def canonical_json(value: object) -> str:
     return _CANONICAL.encode(value)
 
 
+def fields_of(record: "Request | Reply") -> dict[str, Any]:
+    """`asdict` without its deep copy, which is slow."""
+    return {name: getattr(record, name) for name in record.__slots__}
+
+
 def digest(value: object) -> str:
     return hashlib.sha256(canonical_json(value).encode()).hexdigest()
 
