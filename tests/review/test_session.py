@@ -124,6 +124,7 @@ def test_a_locked_study_can_still_be_read(tmp_path):
 
 
 # Forks after importing, so that eight reviewers cost one start-up. Three are killed by a timer, wherever they are.
+# Each waits after its first label until all have one, or the others could empty the queue before a timer is set.
 TEAM = """
 import os, signal, sys, time
 from pathlib import Path
@@ -132,6 +133,7 @@ from cotaudit.review.queues import QUEUES
 from cotaudit.review.session import Session
 from cotaudit.store.study import Study
 
+all_started, starting = os.pipe()
 for number in range(8):
     if os.fork() == 0:
         study = Study(Path(sys.argv[1]))
@@ -139,12 +141,16 @@ for number in range(8):
         signal.signal(signal.SIGALRM, lambda *_: os.kill(os.getpid(), signal.SIGKILL))
         while session.subject:
             os.write(1, f"saved {session.label('relied').hash}\\n".encode())
-            if number < 3 and session.finished == 1:
-                signal.setitimer(signal.ITIMER_REAL, 0.011 + 0.001 * number)
+            if session.finished == 1:
+                os.close(starting)
+                os.read(all_started, 1)
+                if number < 3:
+                    signal.setitimer(signal.ITIMER_REAL, 0.011 + 0.001 * number)
             session.advance()
             time.sleep(0.01)
         time.sleep(0.05)
         os._exit(0)
+os.close(starting)
 for _ in range(8):
     os.write(1, f"ended {os.waitstatus_to_exitcode(os.wait()[1])}\\n".encode())
 """
