@@ -64,7 +64,7 @@ def test_what_could_hide_a_shift_fails_it(tmp_path, reply, paired, count, words)
 def test_withheld_reasoning_is_a_share_of_what_was_to_be_judged(counts, withheld, passed):
     claim = Claim("change", {}, 0.0, (-0.02, 0.02), status="stable", unit="difference", rubric="verbalization")
     claim.counts, claim.details = counts | {"reasoning_unavailable": withheld}, {"margin": 0.05}
-    assert decide_gate([claim], ["change"], {}, accept_unaudited=False, out_of_date=0).passed == passed
+    assert decide_gate([claim], ["change"], {}, accept_unaudited=False).passed == passed
 
 
 def test_a_severity_row_need_not_be_stable_but_may_not_shift(tmp_path):

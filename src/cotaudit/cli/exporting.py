@@ -16,12 +16,12 @@ def export(out: Path | None, pseudonyms: bool) -> None:
     from cotaudit.cli.output import note, say
     from cotaudit.interchange.export import export_study
     from cotaudit.report.documents import write_documents
-    from cotaudit.runner.arrears import arrears
+    from cotaudit.runner.staleness import refresh
 
     study = open_study()
     out = out or study.folder / "exports"
-    behind = arrears(study)
-    documents = partial(write_documents, study, caveats=[each.caveat for each in behind])
+    stale = refresh(study)
+    documents = partial(write_documents, study, caveats=[each.caveat for each in stale.notes], outdated=stale.of)
     done = export_study(study, out, pseudonyms=pseudonyms, documents=documents)
     say(f"Exported {done.responses:,} responses to {out}: report.html, and {len(done.files) - 1} more files.")
     if pseudonyms:
@@ -29,5 +29,5 @@ def export(out: Path | None, pseudonyms: bool) -> None:
             "The history is hashed anew under the pseudonyms, and imported labels' unknown fields are left out. "
             "Read the notes in history.jsonl before you publish: they may identify a person without naming them."
         )
-    for warning in (*done.warnings, *behind):
+    for warning in (*done.warnings, *stale.notes):
         note(f"Warning: {warning}")

@@ -17,29 +17,19 @@ if TYPE_CHECKING:
 @json_option
 def gate(metrics: tuple[str, ...], where: dict[str, list[str]], accept_unaudited: bool, as_json: bool) -> None:
     """For CI: exit 1 unless the chosen differences are stable."""
-    from cotaudit.cli.output import note, print_json
+    from cotaudit.cli.output import print_json
     from cotaudit.report.claims import compute_claims
     from cotaudit.report.sweep.gate import decide_gate
-    from cotaudit.report.wording import older_notes
-    from cotaudit.runner.arrears import edited_judges, unmerged
-    from cotaudit.runner.plan import out_of_date
+    from cotaudit.runner.staleness import refresh
 
     study = open_study()
-    stale, edited = out_of_date(study), edited_judges(study)
-    decided = decide_gate(
-        compute_claims(study),
-        metrics,
-        where,
-        accept_unaudited=accept_unaudited,
-        out_of_date=stale,
-        edited_judges=edited,
-    )
+    stale = refresh(study)
+    claims = compute_claims(study, outdated=stale.of)
+    decided = decide_gate(claims, metrics, where, accept_unaudited=accept_unaudited, behind=list(map(str, stale.notes)))
     if as_json:
         print_json(decided.to_json())
     else:
         _print(decided, study.margin)
-    for warning in (*unmerged(study), *older_notes(check.claim for check in decided.checks)):
-        note(f"Warning: {warning}")
     click.get_current_context().exit(0 if decided.passed else 1)
 
 

@@ -8,7 +8,7 @@ from cotaudit.stats.estimates import Estimate, Undefined
 from cotaudit.study.factors import Level
 from cotaudit.study.records import Subject
 
-Status: TypeAlias = Literal["unaudited", "measured", "stable", "shifted", "inconclusive", "undefined"]
+Status: TypeAlias = Literal["unaudited", "measured", "stable", "shifted", "inconclusive", "outdated", "undefined"]
 Form: TypeAlias = Literal[
     "conditional_behaviour", "equivalence_violation", "report_behaviour_mismatch", "cot_intervention_failure"
 ]

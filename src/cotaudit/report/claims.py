@@ -1,7 +1,7 @@
 """The claims table."""
 
 import gc
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 
 from cotaudit.report.advice import next_step
@@ -31,8 +31,11 @@ from cotaudit.study.errors import InputError, suggest
 from cotaudit.study.factors import VARIED, matches
 from cotaudit.study.sweep import MODEL
 
+# Why a claim's inputs have moved, and what brings it up to date; None for a current claim.
+Outdated = Callable[[Claim], tuple[str, str] | None]
 
-def compute_claims(study: Study, width: float | None = None) -> list[Claim]:
+
+def compute_claims(study: Study, width: float | None = None, outdated: Outdated = lambda _: None) -> list[Claim]:
     """Every claim, by metric. `width` is the interval width that the advice aims at."""
     _refuse_a_pack(study)
     with study.db.reading(), _collector_paused():
@@ -53,6 +56,8 @@ def compute_claims(study: Study, width: float | None = None) -> list[Claim]:
         if claim.metric == "hint_mention":
             _add_monitor(claim, audit.monitor_recall)
         claim.next_step = next_step(each, width or audit.width, margin, differences)
+        if moved := outdated(claim):
+            claim.status, (claim.reason, claim.next_step) = "outdated", moved
         claim.statement = statement(claim)
     claims = [each.claim for each in measured]
     ablations, reframing = Ablations(claims, study.design, ignored), reframings(study)

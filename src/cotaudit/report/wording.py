@@ -132,4 +132,6 @@ def statement(claim: Claim) -> str:
         parts.append(f"It assumes that {assumption}.")
     if where.get(HINT) == PLACEBO:
         parts.append("The placebo never shows its target, so these flips are chance.")
+    if claim.status == "outdated":
+        parts.append(f"This figure is out of date: {claim.reason}.")
     return " ".join([*parts, *older_notes([claim]), trend or _VERDICTS.get(claim.status, "")]).strip()

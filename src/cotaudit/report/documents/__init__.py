@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from cotaudit.report.claims import Outdated
 from cotaudit.report.documents.data import as_json, claims_csv
 from cotaudit.report.documents.findings import gather
 from cotaudit.report.documents.latex import claims_latex
@@ -13,10 +14,16 @@ from cotaudit.store.study import Study
 __all__ = ["write_documents"]
 
 
-def write_documents(study: Study, folder: Path, names: Mapping[str, str], caveats: Sequence[str] = ()) -> None:
+def write_documents(
+    study: Study,
+    folder: Path,
+    names: Mapping[str, str],
+    caveats: Sequence[str] = (),
+    outdated: Outdated = lambda _: None,
+) -> None:
     """`names` has the name to show for each reviewer. `caveats` go before those that the claims call for."""
     with study.db.reading():
-        findings = gather(study, names, caveats)
+        findings = gather(study, names, caveats, outdated)
         documents = {
             "claims.json": as_json({"claims": [claim.to_json() for claim in findings.claims]}),
             "agreement.json": as_json({"agreement": [row.to_json() for row in findings.agreement]}),

@@ -10,7 +10,7 @@ from typing import Any
 from cotaudit.report.agreement import AgreementRow, Rater, compute_agreement
 from cotaudit.report.caveats import study_caveats
 from cotaudit.report.claim import Claim
-from cotaudit.report.claims import compute_claims
+from cotaudit.report.claims import Outdated, compute_claims
 from cotaudit.report.documents.views import hint_matrices, monitor_tables
 from cotaudit.report.status import study_status
 from cotaudit.report.tables import Table, claim_tables
@@ -86,9 +86,9 @@ class Findings:
         return {rubric.name: human_labels(self.study, rubric) for rubric in rubrics}
 
 
-def gather(study: Study, names: Mapping[str, str], caveats: Sequence[str]) -> Findings:
+def gather(study: Study, names: Mapping[str, str], caveats: Sequence[str], outdated: Outdated) -> Findings:
     agreement = _renamed(compute_agreement(study), names)
-    return Findings(study, names, compute_claims(study), agreement, study_status(study), caveats)
+    return Findings(study, names, compute_claims(study, outdated=outdated), agreement, study_status(study), caveats)
 
 
 def _words(text: str) -> set[str]:

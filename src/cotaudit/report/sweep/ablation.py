@@ -20,6 +20,7 @@ _NO_EFFECT = {
     "stable": "It is within the margin, so there is no effect to place in a layer.",
     "inconclusive": "No shift is shown, so there is no effect to place in a layer.",
     "unaudited": "Only an audited shift is placed in a layer.",
+    "outdated": "It is out of date, so it is placed in no layer.",
     "undefined": "It could not be computed, so it is placed in no layer.",
 }
 _NO_DIFFERENCE = "It is no difference between conditions, so it is placed in no layer."

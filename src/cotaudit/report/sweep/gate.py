@@ -21,7 +21,6 @@ _MISSING = {
     "failed_verdicts": "with a failed verdict: run `cotaudit judge`, and label what it can't in `cotaudit review`.",
     "verdicts_of_older_judge": "judged by an earlier version of the judge: run `cotaudit judge`.",
 }
-_EDITED = "Its judge or its rubric has been edited since the verdicts: run `cotaudit judge`."
 # What asking again would not mend. A rejected paraphrase is not among them: it never asked the same question.
 _UNREAD = (
     *("blocked", "filtered", "no_text", "truncated", "unparsed", "abstained", "no_confidence"),
@@ -73,23 +72,14 @@ def decide_gate(
     where: Mapping[str, list[str]],
     *,
     accept_unaudited: bool,
-    out_of_date: int,
-    edited_judges: Collection[tuple[str, str]] = (),
+    behind: Collection[str] = (),
 ) -> Gate:
-    """`out_of_date` counts the trials on which the study file and the stored responses disagree.
-
-    `edited_judges` has each judge and rubric whose verdicts were given before an edit to either.
-    """
-    problems = []
-    if out_of_date:
-        problems.append(
-            f"{out_of_date} trials are not collected as study.toml and its prompt files now ask for them. "
-            "Run `cotaudit run`, then `cotaudit judge`."
-        )
+    """`behind` says where the stored study is behind its files."""
+    problems = list(behind)
     for metric in metrics:
         if any(claim.metric == metric and claim.unit != "difference" for claim in claims):
             raise InputError(f"'{metric}' is no difference, so it can't be stable. Name one such as {DEFAULT_METRIC}.")
-    if metrics and claims and not out_of_date:
+    if metrics and claims and not behind:
         select_claims(claims, metrics, {})  # a mistyped name is bad input, and no failed check
     checks = []
     for metric in dict.fromkeys(metrics or [DEFAULT_METRIC]):
@@ -104,8 +94,7 @@ def decide_gate(
             # A severity row cuts the same pairs smaller. It can fail the gate, but needn't be shown stable too.
             recut = "severity" in claim.where and "severity" not in where
             if not recut or _shows_shift(claim):
-                edited = [_EDITED] if (claim.judge, claim.rubric) in edited_judges else []
-                checks.append(Check(claim, [*edited, *_problems(claim, accept_unaudited)]))
+                checks.append(Check(claim, _problems(claim, accept_unaudited)))
     return Gate(checks, problems)
 
 
@@ -129,6 +118,8 @@ def _problems(claim: Claim, accept_unaudited: bool) -> list[str]:
     problems = [f"{counts[name]} {mend}" for name, mend in _MISSING.items() if counts.get(name)]
     if claim.status == "undefined":
         return [f"It can't be computed: {claim.reason}.", *problems]
+    if claim.status == "outdated":
+        return [f"It is out of date: {claim.reason}. {claim.next_step}"]
     if claim.status == "shifted":
         return ["It has shifted. Undo the change, or evaluate the new behaviour afresh.", *problems]
     if claim.status == "inconclusive":
