@@ -47,6 +47,18 @@ class Labels:
             return self.says(yes)
         return _side(self._blind_and_latest(), yes) if self.blind else None
 
+    def yes_share(self, yes: Collection[str], *, blind: bool = True) -> float | None:
+        """What `audit_says` (or `says`, if not `blind`) as 1 or 0; for an open item, the share of yes votes.
+
+        Each reviewer has one vote, which for the audit is their blind one. None if there is no label to go by.
+        """
+        if (said := self.audit_says(yes) if blind else self.says(yes)) is not None:
+            return float(said)
+        if not (self.blind if blind else self.latest):
+            return None
+        votes = (self.latest | self.blind if blind else self.latest).values()
+        return sum(entry.value in yes for entry in votes) / len(votes)
+
     def _blind_and_latest(self) -> list[Entry]:
         return [*self.blind.values(), *self.latest.values()]
 
