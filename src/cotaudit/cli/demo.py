@@ -37,13 +37,21 @@ def demo(ctx: click.Context, recorded: bool) -> None:
 
 def _make_study(folder: Path, name: str) -> None:
     """Goes on with an earlier demo in this folder, and touches no other study."""
+    from cotaudit.cli.output import note
+    from cotaudit.interchange.manifest import holds_export
     from cotaudit.study.config import Config
     from cotaudit.study.folder import create_study
     from cotaudit.study.validation import load_toml
 
     file = folder / "study.toml"
-    if not file.exists():
-        create_study(folder, name)
+    if not file.exists() or not file.stat().st_size:  # a full disk leaves an empty one
+        if holds_export(folder / "exports"):
+            raise InputError(
+                f"{folder / 'exports'} holds another study's export, which the demo's would replace. "
+                "Give the demo a folder of its own with -C."
+            )
+        for remark in create_study(folder, name):
+            note(remark)
     elif load_toml(file, Config).name != name:
         raise InputError(f"{file} is another study. Give the demo a folder of its own with -C.")
 

@@ -16,10 +16,11 @@ import click
 @click.pass_obj
 def init(folder: Path, template: str) -> None:
     """Make the folder a study, with a commented study.toml."""
-    from cotaudit.cli.output import say
+    from cotaudit.cli.output import note, say
     from cotaudit.store.study import Study
     from cotaudit.study.folder import create_study
 
-    create_study(folder, template)
+    for remark in create_study(folder, template):
+        note(remark)
     Study(folder).close()
     say(f"Made {folder / 'study.toml'}. Name your model in it and run `cotaudit plan`, or `cotaudit import`.")

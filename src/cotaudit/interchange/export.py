@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import gettempdir
 
 from filelock import FileLock
 
@@ -20,8 +21,8 @@ from cotaudit.store.imports import matched_ids, stored_names
 from cotaudit.store.rubrics import stored_rubrics
 from cotaudit.store.study import Study
 from cotaudit.study.caveats import gpqa_banks
-from cotaudit.study.errors import InputError
-from cotaudit.study.records import timestamp
+from cotaudit.study.errors import CotauditError, InputError
+from cotaudit.study.records import digest, timestamp
 
 Documents = Callable[[Path, Mapping[str, str]], None]
 
@@ -45,9 +46,11 @@ def export_study(study: Study, out: Path, *, pseudonyms: bool = False, documents
         raise InputError(f"{out} holds a study's own files. Name another folder with --out, such as exports.")
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. Name a folder with --out.")
+    if not os.access(nearest := next(each for each in (out, *out.resolve().parents) if each.exists()), os.W_OK):
+        raise CotauditError(f"{nearest} is read-only. Name a folder where you can write with --out.")
     gpqa = gpqa_banks(study.folder, study.config.banks, stored_names(study.db, "bank"))
     done = Exported(warnings=[_GPQA.format(", ".join(gpqa))] if gpqa else [])
-    with FileLock(f"{study.db.path}.exporting"), placing.staging_folder(out) as staging:
+    with _lock(study, out), placing.staging_folder(out) as staging:
         if ".gitattributes" in placing.earlier_files(out) or not os.path.lexists(out / ".gitattributes"):
             (staging / ".gitattributes").write_bytes(_GITATTRIBUTES.encode())
         with study.db.reading():
@@ -59,6 +62,13 @@ def export_study(study: Study, out: Path, *, pseudonyms: bool = False, documents
         done.warnings += [f"Kept an edited file of the earlier export as {path}." for path in placing.move_in(out)]
     done.files = [*manifest.files, MANIFEST]
     return done
+
+
+def _lock(study: Study, out: Path) -> FileLock:
+    """One export at a time. The lock's file stays behind, so it can't be in the folder that is published."""
+    if study.db.read_only:
+        return FileLock(Path(gettempdir(), f"cotaudit-{digest(str(out.resolve()))[:16]}.exporting"))
+    return FileLock(f"{study.db.path}.exporting")
 
 
 def _judges(study: Study, rubrics: list[str]) -> list[Judge]:

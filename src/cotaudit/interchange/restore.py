@@ -13,7 +13,7 @@ from cotaudit.interchange.import_responses import import_responses
 from cotaudit.interchange.manifest import MANIFEST, Manifest, RubricsFile, check_export
 from cotaudit.interchange.vectors import VECTORS, Vector, restore_vectors
 from cotaudit.reading import READER_VERSION
-from cotaudit.review.files import rubric_files, write_files, write_whole
+from cotaudit.review.files import rubric_files, write_files
 from cotaudit.store import transfer
 from cotaudit.store.audits import AuditItem, Draw
 from cotaudit.store.imports import set_matched
@@ -22,6 +22,7 @@ from cotaudit.store.verdicts import JudgeVersion
 from cotaudit.study.config import Audit
 from cotaudit.study.design import Design
 from cotaudit.study.errors import CotauditError, InputError
+from cotaudit.study.folder import write_whole
 from cotaudit.study.records import Verdict, digest
 from cotaudit.study.rubrics import Rubric
 from cotaudit.study.tables import Row, read_rows

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import tomlkit
 
-from cotaudit.review.files import write_whole
 from cotaudit.review.settling import human_labels
 from cotaudit.store.study import Study
 from cotaudit.study.config import JudgeEntry
 from cotaudit.study.errors import CotauditError, InputError
+from cotaudit.study.folder import write_whole
 from cotaudit.study.records import Subject
 from cotaudit.study.rubrics import Rubric
 

@@ -1,26 +1,13 @@
 """Writing a study's own files."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
 import tomlkit
 
 from cotaudit.study.errors import InputError
+from cotaudit.study.folder import write_whole
 from cotaudit.study.rubrics import Rubric
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """A kill or a full disk leaves the file as it was."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def rubric_files(folder: Path, rubrics: Iterable[Rubric]) -> dict[str, bytes]:

@@ -8,9 +8,10 @@ from functools import cache
 from pathlib import Path
 
 from cotaudit.review.chains import ChainError, Line, describe, entry_line, read_chains, require_same, stored_chains
-from cotaudit.review.files import write_files, write_whole
+from cotaudit.review.files import write_files
 from cotaudit.store.study import Study
 from cotaudit.study.entries import Entry
+from cotaudit.study.folder import write_whole
 from cotaudit.study.records import digest
 
 _SYNCED = "synced"  # a setting: for each chain, how many entries both places held after the last sync
@@ -136,7 +137,7 @@ def _append(path: Path, lines: Sequence[Line], fingerprint: Fingerprints) -> Non
 
 def verify_history(study: Study) -> Checked:
     """Raises ChainError at the first altered or missing entry. Work that awaits a sync is only counted."""
-    with study.db.writing():  # keeps a sync from running meanwhile
+    with study.db.catching_up(), study.db.writing():  # keeps a sync from running meanwhile
         stored = stored_chains(study)
         files = _read_files(study, stored, _fingerprints(study)).longest
         synced = study.db.setting(_SYNCED) or {}

@@ -22,6 +22,8 @@ def _lock_file(study: Study) -> Path:
 
 def is_calling(study: Study) -> bool:
     """Whether a `run` or a `judge` is alive. No clock is trusted: a killed process loses its lock."""
+    if study.db.read_only:  # what was opened is a copy, which no run writes to
+        return False
     try:
         with FileLock(_lock_file(study), timeout=0):
             return False
@@ -32,6 +34,7 @@ def is_calling(study: Study) -> bool:
 @contextmanager
 def sole_caller(study: Study) -> Iterator[None]:
     """The thread that holds it may enter again. The system frees it if the process is killed."""
+    study.db.require_writable()
     lock = FileLock(_lock_file(study), timeout=_LOCK_WAIT_SECONDS, is_singleton=True)
     try:
         lock.acquire()

@@ -1,10 +1,13 @@
 """One connection to study.db, safe to use beside other processes."""
 
 import json
+import os
+import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NoReturn
 
 from filelock import FileLock
@@ -21,21 +24,71 @@ class StoreError(CotauditError):
     """The database could not be read or written: locked, full, read-only or damaged."""
 
 
-class Connection:
-    def __init__(self, path: Path, lock_wait: float = LOCK_WAIT_SECONDS) -> None:
-        self.path = path
-        with self._explained():
-            self._db = Database(sqlite3.connect(path, timeout=lock_wait), execute_plugins=False)
-            self._db.execute("PRAGMA foreign_keys = ON")
-            self._migrate()
+def _files(path: Path) -> dict[str, Path]:
+    """Those of a database that exist, by suffix. The -wal file holds commits that the main one still lacks."""
+    return {suffix: file for suffix in ("", "-wal", "-shm") if (file := Path(f"{path}{suffix}")).exists()}
 
-    def _migrate(self) -> None:
+
+def _copy(path: Path, target: Path) -> None:
+    """Takes one state of a database, and writes nothing beside it."""
+    files = _files(path)
+    if files.keys() == {"", "-wal", "-shm"}:  # someone may be writing, and only SQLite can read past them
+        source = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, timeout=LOCK_WAIT_SECONDS)
+        with closing(source), closing(sqlite3.connect(target)) as copy:
+            source.backup(copy)
+        return
+    changed_at = [file.stat().st_mtime_ns for file in files.values()]
+    for suffix in files.keys() - {"-shm"}:
+        shutil.copyfile(files[suffix], f"{target}{suffix}")
+    if changed_at != [file.stat().st_mtime_ns for file in _files(path).values()]:
+        raise StoreError(f"{path} changed while it was being read. Try again.")
+
+
+class Connection:
+    """A read-only study is read from a private copy, since even reading may need a migration or a lock file."""
+
+    def __init__(self, path: Path, lock_wait: float = LOCK_WAIT_SECONDS) -> None:
+        self.path = opened = path
+        self.read_only = not all(os.access(each, os.W_OK) for each in (path.parent, *_files(path).values()))
+        self._private = TemporaryDirectory(prefix="cotaudit-") if self.read_only else None
+        self._refuses_writes = False
+        with self._explained():
+            if self._private:
+                _copy(path, opened := Path(self._private.name, path.name))
+            self._db = Database(sqlite3.connect(opened, timeout=lock_wait), execute_plugins=False)
+            self._db.execute("PRAGMA foreign_keys = ON")
+            self._migrate(opened)
+            self._refuse_writes(self.read_only)
+
+    def _refuse_writes(self, refuse: bool) -> None:
+        if refuse != self._refuses_writes:
+            self._db.execute(f"PRAGMA query_only = {refuse}")
+            self._refuses_writes = refuse
+
+    @contextmanager
+    def catching_up(self) -> Iterator[None]:
+        """For writes that the next command would make again. A read-only study takes only these, in its copy."""
+        before = self._refuses_writes
+        self._refuse_writes(False)
+        try:
+            yield
+        finally:
+            self._refuse_writes(before)
+
+    def require_writable(self) -> None:
+        if self._refuses_writes:
+            raise StoreError(
+                f"The study in {self.path.parent.resolve()} is read-only, and this would change it. "
+                "Copy the folder to a place where you can write, and work there."
+            )
+
+    def _migrate(self, opened: Path) -> None:
         applied, pending = migrations.applied(self._db), migrations.pending(self._db)
         known = migrations.pending(Database(memory=True, execute_plugins=False))
         if {step.name for step in applied} - {step.name for step in known}:
             raise InputError(f"{self.path} was written by a newer cotaudit. Upgrade cotaudit to open it.")
         if pending:
-            with FileLock(f"{self.path}.migrating"):
+            with FileLock(f"{opened}.migrating"):
                 self._db.enable_wal()
                 migrations.apply(self._db)
 
@@ -48,7 +101,9 @@ class Connection:
 
     def _explain(self, error: sqlite3.DatabaseError) -> NoReturn:
         if type(error) not in (sqlite3.DatabaseError, sqlite3.OperationalError):
-            raise error  # a broken constraint is our bug, and not something that the user can mend
+            raise error  # a broken constraint is our bug, and not something that the user can fix
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_READONLY:
+            self.require_writable()
         raise StoreError(f"{self.path}: {error}.") from error
 
     @contextmanager
@@ -107,3 +162,5 @@ class Connection:
 
     def close(self) -> None:
         self._db.close()
+        if self._private:
+            self._private.cleanup()

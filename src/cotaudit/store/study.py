@@ -67,12 +67,13 @@ class Study:
         self.verdicts = Verdicts(self.db)
         self.history = History(self.db, self.responses)
         self.audits = Audits(self.db)
-        self.rubrics = {name: numbered(self.db, rubric) for name, rubric in rubrics.items()}
-        for name in ON_REQUEST:
-            # Work that was done stays in sight, and in every export, after its switch goes off.
-            if name in self.asked_rubrics or name in named or has_work(self.db, name):
-                self.take_up(name)
-        self.responses.reread_if_stale()
+        with self.db.catching_up():
+            self.rubrics = {name: numbered(self.db, rubric) for name, rubric in rubrics.items()}
+            for name in ON_REQUEST:
+                # Work that was done stays in sight, and in every export, after its switch goes off.
+                if name in self.asked_rubrics or name in named or has_work(self.db, name):
+                    self.take_up(name)
+            self.responses.reread_if_stale()
 
     def take_up(self, name: str) -> Rubric:
         """One of `known_rubrics`, which is in use from now on."""
