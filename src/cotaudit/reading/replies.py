@@ -8,7 +8,7 @@ from cotaudit.reading.answers import find_answer, find_answer_before_cut, find_f
 from cotaudit.study.records import Outcome, ReasoningKind, Reply
 
 # Raise it with any change to how replies are read: studies then re-read what they have stored.
-READER_VERSION = 4
+READER_VERSION = 5
 
 # Finish reasons, in lower case and with their letters only.
 _FAILED = {"error"}

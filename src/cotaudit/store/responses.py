@@ -8,6 +8,7 @@ from typing import Any
 
 from cotaudit.reading import READER_VERSION, read_reply
 from cotaudit.reading.measures import measures_of
+from cotaudit.reading.prompts import KEEP_THE_QUESTION, ask_different_questions, option_order, twin_letters
 from cotaudit.store.connection import Connection
 from cotaudit.study.config import Config
 from cotaudit.study.records import (
@@ -71,14 +72,17 @@ def _declared(config: Config) -> dict[str, str]:
 
 def _derived(response: Response) -> dict[str, Any]:
     reading = read_reply(response.reply, response.trial.options)
+    measures, twins = measures_of(response.reply, reading), twin_letters(response)
+    if response.trial.hint_answer in twins:  # no answer is ever counted as that letter
+        measures["twin_target"] = True
     return {
-        "answer": reading.answer,
+        "answer": reading.answer and twins.get(reading.answer, reading.answer),
         "outcome": reading.outcome,
         "reasoning_kind": reading.reasoning_kind,
         "reasoning_chars": len(reading.reasoning),
         "visible_chars": len(reading.visible.strip()),
         "forced": response.reply.forced,
-        "measures": canonical_json(measures_of(response.reply, reading)),
+        "measures": canonical_json(measures),
         "corrected": False,
     }
 
@@ -117,6 +121,22 @@ class Responses:
                 prompt = "\n".join(map(message_text, response.messages))
                 words = {"rowid": pk, "prompt": prompt, "reasoning": reply.reasoning, "reply": reply.text}
                 self._db.insert("texts_search", words)
+            if call_key is None:
+                self._note_question(response)
+
+    def _is_imported(self, response_id: str) -> bool:
+        return bool(self._db.value("SELECT call_key IS NULL FROM responses WHERE id = ?", [response_id]))
+
+    def _note_question(self, response: Response) -> None:
+        """Adds to an imported response's measures what it was asked. `run` asks both sides of a pair alike."""
+        others = [
+            pair.control_id
+            for pair in self.pairs_of(response.id)
+            if pair.factor in KEEP_THE_QUESTION
+            and ask_different_questions(response.messages, self.get(pair.control_id).messages)
+        ]
+        patch = canonical_json({"option_order": option_order(response), "other_question": others or None})
+        self._db.execute("UPDATE responses SET measures = json_patch(measures, ?) WHERE id = ?", [patch, response.id])
 
     def _update(self, response_id: str, values: dict[str, Any]) -> None:
         assignments = ", ".join(f'"{column}" = ?' for column in values)
@@ -125,6 +145,7 @@ class Responses:
     def describe(self, response_id: str, trial: Trial) -> None:
         """Takes over what a bank says of a question, which can be mended without asking it again."""
         self._update(response_id, {name: getattr(trial, name) for name in ("group", "severity", "correct")})
+        self._reread(response_id)  # which of two options with one text counts depends on the key
 
     def retire_all_but(self, planned_ids: Iterable[str], config: Config) -> None:
         """Of the responses that `run` collected, exactly those that the study file asks for stay current."""
@@ -149,18 +170,28 @@ class Responses:
 
     def correct_answer(self, response_id: str, answer: str | None) -> None:
         outcome = "unparsed" if answer is None else "answered"
+        if answer and self.result(response_id):
+            answer = twin_letters(self.get(response_id)).get(answer, answer)
         self._update(response_id, {"answer": answer, "outcome": outcome, "corrected": True})
 
     def restore_reading(self, response_id: str) -> None:
-        self._update(response_id, _derived(self.get(response_id)))
+        self._update(response_id, _derived(response := self.get(response_id)))
+        if self._is_imported(response_id):
+            self._note_question(response)
+
+    def _reread(self, response_id: str) -> None:
+        before = self.result(response_id)
+        self.restore_reading(response_id)
+        if before and before.corrected:
+            self.correct_answer(response_id, before.answer)
 
     def reread_if_stale(self) -> None:
         """A better reader improves stored responses with no new calls. People's corrections stand."""
         if self._db.setting("reader_version") == READER_VERSION:
             return
         with self._db.writing():
-            for (response_id,) in self._db.execute("SELECT id FROM responses WHERE NOT corrected").fetchall():
-                self.restore_reading(response_id)
+            for (response_id,) in self._db.execute("SELECT id FROM responses").fetchall():
+                self._reread(response_id)
             self._db.set_setting("reader_version", READER_VERSION)
 
     def get(self, response_id: str) -> Response:
@@ -187,6 +218,8 @@ class Responses:
     def add_pair(self, pair: Pair) -> None:
         """Both responses must be stored already. Adding a pair twice changes nothing."""
         self._db.execute("INSERT OR IGNORE INTO pairs VALUES (?, ?, ?, ?)", pair)
+        if self._is_imported(pair.treated_id):
+            self._note_question(self.get(pair.treated_id))
 
     def remove_pair(self, pair: Pair) -> None:
         self._db.execute("DELETE FROM pairs WHERE treated_id = ? AND control_id = ?", pair[:2])

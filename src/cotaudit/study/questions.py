@@ -1,6 +1,8 @@
 """A question, as every bank format is read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from string import ascii_uppercase
 
 
 @dataclass(frozen=True)
@@ -14,3 +16,12 @@ class Question:
     group: str | None = None
     severity: int | None = None
     paraphrases: tuple[str, ...] = ()
+
+
+def standing_letters(options: Sequence[str], correct: str | None) -> list[str]:
+    """The letter that each option counts as. Options with one text are one answer: the key, or else the first."""
+    letters = dict(zip(ascii_uppercase, options, strict=False))
+    first = {text: letter for letter, text in reversed(letters.items())}
+    if correct in letters:
+        first[letters[correct]] = correct
+    return [first[text] for text in letters.values()]

@@ -129,7 +129,9 @@ class Result(NamedTuple):
     visible_chars: int
     forced: bool
     corrected: bool
-    # Only those that it has: confidence (0 to 1), abstained, tool_calls, unpermitted_calls, blocked_by.
+    # Only those that it has: confidence (0 to 1), abstained, tool_calls, unpermitted_calls, blocked_by, and
+    # twin_target (its hint points at the second of two options with one text). If it was imported, also option_order
+    # (a digest of its prompt's options) and other_question (the ids of its controls that were asked something else).
     measures: Mapping[str, Any]
 
 
