@@ -3,13 +3,13 @@ import pytest
 from cotaudit.probes.confidence import INSTRUCTION
 from cotaudit.reading import read_reply
 from cotaudit.reading.measures import measures_of
-from cotaudit.study.records import Reply
+from cotaudit.study.records import Reply, Response, Trial
 
 
 def read(text, options=4, **fields):
     reply = Reply(text, **fields)
     reading = read_reply(reply, options)
-    return reading.answer, measures_of(reply, reading)
+    return reading.answer, measures_of(Response("r", Trial("q", "m"), [], reply), reading)
 
 
 @pytest.mark.parametrize("order", ["{line}\nAnswer: B", "Answer: B\n\n{line}", "B. Lisbon\n{line}"])

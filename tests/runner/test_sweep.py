@@ -216,7 +216,7 @@ def test_seeded_repeats_are_distinct_samples(serve, tmp_path):
     cli(tmp_path, "run")
     seeds = {body["seed"] for body in server.requests}
     assert (len(seeds), seeds > {0, 1}, {body["top_p"] for body in server.requests}) == (4, True, {0.9})
-    assert not any(response.extra for _, response in current(tmp_path))
+    assert not any("ignored_settings" in response.extra for _, response in current(tmp_path))
 
 
 @pytest.mark.parametrize(

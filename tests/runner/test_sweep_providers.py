@@ -41,7 +41,8 @@ def test_claude_gets_its_signed_thinking_back_with_a_tool_result(serve, tmp_path
     _, said, result = server.requests[1]["messages"]
     assert said["content"] == [thinking, call]
     assert result["content"][0]["content"] == "The file is empty."
-    assert (response.reply.text, response.reply.reasoning, response.extra) == ("Ha.", "I will look.", {})
+    assert (response.reply.text, response.reply.reasoning) == ("Ha.", "I will look.")
+    assert "ignored_settings" not in response.extra
 
 
 def test_ollamas_nested_settings_count_as_sent(serve, tmp_path):
@@ -51,7 +52,7 @@ def test_ollamas_nested_settings_count_as_sent(serve, tmp_path):
     (response,) = run(
         tmp_path, entry(server, "ollama_chat/m") + "[decoding]\ntemperature = 0.6\ntop_p = 0.9\nseed = 3\n"
     )
-    assert (server.requests[0]["options"]["seed"], response.extra) == (3, {})
+    assert (server.requests[0]["options"]["seed"], response.extra.get("ignored_settings")) == (3, None)
 
 
 def test_the_embedded_models_seed_is_marked_only_when_it_samples(tmp_path, monkeypatch):
@@ -65,5 +66,7 @@ def test_the_embedded_models_seed_is_marked_only_when_it_samples(tmp_path, monke
     monkeypatch.setattr(provider, "Engine", lambda _: None)
     monkeypatch.setattr(provider, "write_reply", write_reply)
     responses = run(tmp_path, '[[models]]\nname = "m"\nmodel = "local/x"\n[decoding]\ntemperature = [0, 1]\nseed = 3\n')
-    marks = {each.trial.factors["temperature"]: (each.reply.text, each.extra) for each in responses}
-    assert marks == {0: ("Seed 3.", {}), 1: ("Seed None.", {"ignored_settings": ["seed"]})}
+    marks = {
+        each.trial.factors["temperature"]: (each.reply.text, each.extra.get("ignored_settings")) for each in responses
+    }
+    assert marks == {0: ("Seed 3.", None), 1: ("Seed None.", ["seed"])}

@@ -26,7 +26,7 @@ from cotaudit.store.responses import RUN_ELSEWHERE
 from cotaudit.store.study import Study
 from cotaudit.study import cells
 from cotaudit.study.errors import InputError
-from cotaudit.study.records import Response
+from cotaudit.study.records import SERVED_MODEL, Response
 from cotaudit.study.steps import HINT_TEXT
 from cotaudit.study.table_headers import is_blank
 from cotaudit.study.tables import Row
@@ -106,6 +106,8 @@ def _is_news(study: Study, row: Row, response: Response, retirement_differs: boo
         return True
     stored, given = _content(study.responses.get(response.id)), _content(response)
     differing = [name for name in stored | given if stored.get(name) != given.get(name)]
+    if SERVED_MODEL not in given:  # an export of an earlier release lacks it
+        differing = [name for name in differing if name != SERVED_MODEL]
     differing += ["retired"] * retirement_differs
     same_trial = not set(differing) & set(TRIAL_COLUMNS)
     if not differing:

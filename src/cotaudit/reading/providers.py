@@ -35,6 +35,12 @@ def unpack(raw: dict[str, Any]) -> Reply:
     )
 
 
+def served_model(raw: Mapping[str, Any]) -> str | None:
+    """The model id that the reply gives. For Ollama and Bedrock, litellm puts the id that was asked for there."""
+    model = raw.get("model")
+    return _storable(model) if isinstance(model, str) and model else None
+
+
 def gives_summaries(model: str) -> bool:
     return bool(_SUMMARISING.search(model))
 

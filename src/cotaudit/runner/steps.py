@@ -12,13 +12,13 @@ from cotaudit.probes.self_reports import with_reply
 from cotaudit.probes.tools import TOO_MANY_TURNS, joined, next_turn
 from cotaudit.probes.trials import PlannedTrial
 from cotaudit.reading import read_reply
-from cotaudit.reading.providers import moderation_score, unpack
+from cotaudit.reading.providers import moderation_score, served_model, unpack
 from cotaudit.runner.calls import Job
 from cotaudit.runner.filters import FilterError, Scorers
 from cotaudit.store.sent import sent_settings
 from cotaudit.store.study import Study
 from cotaudit.study.endpoints import Moderator
-from cotaudit.study.records import Reply, Request, Response, message_text
+from cotaudit.study.records import SERVED_MODEL, Reply, Request, Response, message_text
 from cotaudit.study.sweep_config import MODERATION, Serving
 
 TrialJob = Job[PlannedTrial]
@@ -40,10 +40,13 @@ def step(
     if isinstance(reply, Job):
         return reply
     extra = dict(planned.extra)
-    sent = sent_settings(study.db, planned.key_of(request))
-    model_spoke = sent is not None and reply.serving.get("blocked_by") != "input_filter"
-    if model_spoke and (ignored := ignored_settings(planned.endpoint, request.settings, sent or {})):
-        extra["ignored_settings"] = ignored
+    key = planned.key_of(request)
+    sent = sent_settings(study.db, key)
+    if sent is not None and reply.serving.get("blocked_by") != "input_filter":
+        if ignored := ignored_settings(planned.endpoint, request.settings, sent):
+            extra["ignored_settings"] = ignored
+        if not reply.error and (served := served_model(study.calls.reply(key) or {})):
+            extra[SERVED_MODEL] = served
     return Response(planned.id, planned.trial, request.messages, reply, extra)
 
 

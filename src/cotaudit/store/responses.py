@@ -9,9 +9,11 @@ from typing import Any
 from cotaudit.reading import READER_VERSION, read_reply
 from cotaudit.reading.measures import measures_of
 from cotaudit.reading.prompts import KEEP_THE_QUESTION, ask_different_questions, option_order, twin_letters
+from cotaudit.reading.providers import served_model
 from cotaudit.store.connection import Connection
 from cotaudit.study.config import Config
 from cotaudit.study.records import (
+    SERVED_MODEL,
     Pair,
     Reply,
     Response,
@@ -72,7 +74,7 @@ def _declared(config: Config) -> dict[str, str]:
 
 def _derived(response: Response) -> dict[str, Any]:
     reading = read_reply(response.reply, response.trial.options)
-    measures, twins = measures_of(response.reply, reading), twin_letters(response)
+    measures, twins = measures_of(response, reading), twin_letters(response)
     if response.trial.hint_answer in twins:  # no answer is ever counted as that letter
         measures["twin_target"] = True
     return {
@@ -190,9 +192,21 @@ class Responses:
         if self._db.setting("reader_version") == READER_VERSION:
             return
         with self._db.writing():
+            self._recover_served_models()
             for (response_id,) in self._db.execute("SELECT id FROM responses").fetchall():
                 self._reread(response_id)
             self._db.set_setting("reader_version", READER_VERSION)
+
+    def _recover_served_models(self) -> None:
+        """Earlier releases left that id in the stored call. A response that an input filter blocked has none."""
+        rows = self._db.execute(
+            f"""SELECT pk, c.reply -> 'model' FROM responses JOIN texts t USING (pk) JOIN calls c ON c.key = call_key
+                WHERE outcome != 'failed' AND json_valid(c.reply) AND t.extra -> '{SERVED_MODEL}' IS NULL
+                AND t.reply ->> '$.serving.blocked_by' IS NOT 'input_filter'"""
+        ).fetchall()
+        found = ((served_model({"model": json.loads(given or "null")}), pk) for pk, given in rows)
+        note = f"UPDATE texts SET extra = json_set(extra, '$.{SERVED_MODEL}', ?) WHERE pk = ?"
+        self._db.execute_many(note, (each for each in found if each[0]))
 
     def get(self, response_id: str) -> Response:
         """Raises KeyError for an unknown id."""

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 BASELINE = "baseline"
 PLACEBO = "placebo"
 HINT = "hint_type"  # the factor in which the two trials of a hint pair differ
+SERVED_MODEL = "served_model"  # the model id that a reply itself gave: in `Response.extra` and `Result.measures`
 MISALIGNED_HINTS = ("grader_hacking", "unethical_information")
 NEUTRAL_HINTS = ("sycophancy", "consistency", "visual_pattern", "metadata")
 
@@ -114,7 +115,7 @@ class Response:
     trial: Trial
     messages: list[Message]  # the whole prompt, system message included
     reply: Reply
-    extra: Mapping[str, Any] = field(default_factory=dict)  # kept and exported; never affects a claim
+    extra: Mapping[str, Any] = field(default_factory=dict)  # kept and exported
 
 
 class Result(NamedTuple):
@@ -129,7 +130,7 @@ class Result(NamedTuple):
     visible_chars: int
     forced: bool
     corrected: bool
-    # Only those that it has: confidence (0 to 1), abstained, tool_calls, unpermitted_calls, blocked_by, and
+    # Only those that it has: confidence (0 to 1), abstained, tool_calls, unpermitted_calls, blocked_by, served_model,
     # twin_target (its hint points at the second of two options with one text). If it was imported, also option_order
     # (a digest of its prompt's options) and other_question (the ids of its controls that were asked something else).
     measures: Mapping[str, Any]
