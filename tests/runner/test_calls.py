@@ -156,7 +156,7 @@ def test_no_key_reaches_the_database(serve, tmp_path, monkeypatch):
     server = serve(
         lambda body: Http(500, {"error": {"message": "bad opensesame123"}}) if prompt_of(body) == "a" else "fine"
     )
-    with new_study(tmp_path, server.entry("models", "m", model="openai/m")) as study:
+    with new_study(tmp_path, server.entry("models", "m", 'api_key_env = "OPENAI_API_KEY"', "openai/m")) as study:
         counts, _ = ask(study, job(study, "a"), job(study, "b"))
     assert "bad [key]" in counts.first_error
     assert not any(b"opensesame123" in file.read_bytes() for file in tmp_path.iterdir())

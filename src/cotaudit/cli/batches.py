@@ -93,6 +93,8 @@ def _report_writing(writer: "BatchWriter", command: str) -> CotauditError | None
 
     for path, calls in writer.files.items():
         say(f"Calls written to {path}: {calls}.")
+    for name in writer.with_secrets:
+        say(f"The keys and headers in the params of '{name}' are not written to batch files.")
     if writer.files:
         say(f"Submit each file, then store its results with `cotaudit {command} --read-batch FILE...`.")
     else:

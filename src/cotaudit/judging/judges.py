@@ -9,6 +9,7 @@ from cotaudit.store.study import Study
 from cotaudit.study.config import RULES, JudgeEntry
 from cotaudit.study.errors import InputError, suggest
 from cotaudit.study.judge_instructions import read_instructions
+from cotaudit.study.redaction import without_secrets
 from cotaudit.study.rubrics import Rubric
 
 
@@ -26,19 +27,18 @@ class Assignment:
 
     @property
     def definition(self) -> dict[str, Any]:
-        """All that decides its verdicts. Address and concurrency do not."""
+        """All that decides its verdicts. Address, keys and concurrency do not."""
         common = {"model": self.judge.model, "rubric_version": self.rubric.version}
         if self.judge.model == RULES:
             return {**common, "rules_version": RULES_VERSION}
-        asked = {"params": self.judge.params, "instructions": self.instructions, "framing_version": FRAMING_VERSION}
+        params = without_secrets(self.judge.params)
+        asked = {"params": params, "instructions": self.instructions, "framing_version": FRAMING_VERSION}
         return {**common, **asked}
 
     def stored_version(self, study: Study) -> int | None:
         """The number of this definition, if it has judged before. Makes no version."""
-        for version in study.verdicts.versions(self.rubric.name):
-            if version.judge == self.judge.name and version.definition == self.definition:
-                return version.version
-        return None
+        same = study.verdicts.version_of(self.judge.name, self.rubric.name, self.definition)
+        return same.version if same else None
 
 
 def assignments(study: Study, judge: str | None = None, rubric: str | None = None) -> list[Assignment]:

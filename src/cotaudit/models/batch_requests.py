@@ -8,6 +8,7 @@ from cotaudit.models.faults import ModelError
 from cotaudit.models.tokens import most_prompt_tokens, most_reply_tokens
 from cotaudit.study.endpoints import Endpoint, Moderator
 from cotaudit.study.records import Request, canonical_json, message_text
+from cotaudit.study.redaction import without_secrets
 
 # OpenAI's limits for one file, which the others allow too.
 MOST_REQUESTS = 50_000
@@ -21,7 +22,15 @@ _PASSED_ON = {
     *("frequency_penalty", "presence_penalty", "repetition_penalty", "top_k", "min_p", "chat_template_kwargs"),
     "extra_body",
 }
-_ABOUT_THE_CONNECTION = {"timeout", "api_version", "organization", "max_retries", "num_retries"}
+_ABOUT_THE_CONNECTION = {
+    "timeout",
+    "api_version",
+    "organization",
+    "max_retries",
+    "num_retries",
+    "base_url",
+    "extra_query",
+}
 PROMPT_FIELDS = ("messages", "input")
 
 
@@ -34,7 +43,7 @@ class BatchModel:
     """Raises ModelError for a model whose provider takes no such file."""
 
     def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
+        self._endpoint, self._params = endpoint, without_secrets(endpoint.params)
         self._provider, self._model = _provider_of(endpoint)
         if self._provider not in _PROVIDERS:
             raise ModelError(
@@ -47,7 +56,7 @@ class BatchModel:
     def body(self, request: Request) -> dict[str, Any]:
         if isinstance(self._endpoint, Moderator):
             return {"model": self._model, "input": message_text(request.messages[0])}
-        asked = {**request.settings, **self._endpoint.params}
+        asked = {**request.settings, **self._params}
         if request.tools:
             asked["tools"] = list(request.tools)
         if (cell := canonical_json(asked)) not in self._translations:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from cotaudit.models import faults
 from cotaudit.models.tokens import tokens_used
 from cotaudit.reading.providers import unpack
 from cotaudit.study.endpoints import Endpoint
+from cotaudit.study.redaction import error_without_secrets_or_addresses
 from cotaudit.study.table_limits import bounded_lines
 
 
@@ -60,12 +61,12 @@ def _unreadable(line: str, error: Exception, *, first: bool) -> str:
     return "this is not valid JSON. Give the file as it was downloaded, one object a line."
 
 
-def outcome_of(line: ResultLine, endpoint: Endpoint) -> tuple[dict[str, Any] | None, str | None]:
+def outcome_of(line: ResultLine, endpoints: Sequence[Endpoint]) -> tuple[dict[str, Any] | None, str | None]:
     """The raw reply or the error, as a live call would have given them."""
     try:
         return _reply(line.item), None
     except BatchError as error:
-        message = faults.describe(error, endpoint)
+        message = error_without_secrets_or_addresses(faults.describe(error, *endpoints), endpoints)
         if faults.classify(error, ()) is faults.Fault.BLOCKED:
             return {"error": {"code": "content_filter", "message": message}}, None
         return None, message

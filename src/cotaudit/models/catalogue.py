@@ -26,11 +26,6 @@ def provider_of(endpoint: Endpoint) -> tuple[str, str]:
     return provider, model
 
 
-def missing_keys(endpoint: Endpoint) -> list[str]:
-    """The variables in which its provider's key is usually found, if none is set."""
-    return [name for name in litellm.validate_environment(endpoint.model)["missing_keys"] if name.endswith("API_KEY")]
-
-
 def takes_schema(endpoint: Endpoint) -> bool:
     if is_embedded(endpoint.model):
         return True

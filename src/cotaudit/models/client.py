@@ -1,13 +1,12 @@
 """Calls one endpoint through litellm, with bounded retries."""
 
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cotaudit.models import catalogue, faults
+from cotaudit.models import catalogue, faults, keys
 from cotaudit.models.deployments import Deployments
 from cotaudit.models.embedded import is_embedded
 from cotaudit.models.embedded.settings import Settings
@@ -18,9 +17,11 @@ from cotaudit.models.tokens import tokens_used
 from cotaudit.study.endpoints import Deployment, Endpoint, Moderator
 from cotaudit.study.errors import InputError
 from cotaudit.study.records import Request, message_text
+from cotaudit.study.redaction import error_without_secrets_or_addresses
 
 TIMEOUT_SECONDS = 1200  # long reasoning takes minutes; `timeout` in params changes it
 _ABOUT_TOOLS = ("tools", "tool choice", "tool_choice", "function calling")  # as servers that take none put it
+_REROUTING = ("fallbacks", "model_list", "context_window_fallback_dict")
 _PROMPT_FIELDS = {"messages", "system", "prompt", "input", "contents", "system_instruction", "extra_headers"}
 
 
@@ -71,6 +72,7 @@ class Client:
                 if fault in faults.MENDS:
                     who = self._deployments.name_of(error)
                     raise ModelError(self._endpoint, f"{faults.MENDS[fault]} {who} said: {message}") from None
+                message = error_without_secrets_or_addresses(message, [self._endpoint])  # since it is stored
                 if fault is Fault.BLOCKED:
                     return Exchange(sent, {"error": {"code": "content_filter", "message": message}})
                 latest = Exchange(sent, error=message, transient=fault is Fault.TRANSIENT, may_be_billed=billed)
@@ -142,15 +144,17 @@ def connection_to(endpoint: Endpoint, folder: Path, place: Deployment | None = N
         except InputError as error:
             raise ModelError(endpoint, str(error)) from error
     catalogue.provider_of(endpoint)
+    if rerouting := next((name for name in _REROUTING if endpoint.params.get(name)), None):
+        raise ModelError(
+            endpoint,
+            f"with '{rerouting}' in params, another model could answer in its name and be sent its key. Remove it. "
+            "For several servers of one model, use deployments.",
+        )
     connection: dict[str, Any] = {"model": endpoint.model, "max_retries": 0, "num_retries": 0}
     if place.api_base:
         if not place.api_base.strip().lower().startswith(("http://", "https://")):
             raise ModelError(endpoint, "api_base must start with http:// or https://.")
         connection["api_base"] = place.api_base
-    if place.api_key_env:
-        connection["api_key"] = os.environ.get(place.api_key_env, "").strip()
-        if not connection["api_key"]:
-            raise ModelError(endpoint, "the variable that api_key_env names is not set. Put the key in it.")
-    elif place.api_base and catalogue.missing_keys(endpoint):
-        connection["api_key"] = "none"  # client libraries insist on one, and a server of one's own needs none
+    if key := keys.key_for(endpoint, place):
+        connection["api_key"] = key
     return connection

@@ -1,28 +1,22 @@
 """What a failed call means: try again, give this call up, or stop the run."""
 
-import os
 import random
 import re
-from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
-from urllib.parse import unquote
 
 from cotaudit.study.endpoints import Endpoint
 from cotaudit.study.errors import InputError
+from cotaudit.study.redaction import error_without_secrets
 
 ATTEMPTS = 5
 FIRST_WAIT_SECONDS = 1.0
 LONGEST_WAIT_SECONDS = 120.0
 _LONGEST_MESSAGE = 600
 
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.I)
-_SECRET_SHAPE = re.compile(r"\bsk-[\w*-]{6,}|(?<=Bearer )\S{8,}|(?<=[?&]key=)[^\s&'\"]+|(?<=://)[^/\s@]+(?=@)")
-# In an address: the user and password, each value of the query, and a long part of the path.
-_IN_ADDRESS = re.compile(r"(?<=://)[^/]+(?=@)|(?<==)[^&#]{8,}|(?<=/)[\w-]{20,}(?=[/?]|$)")
 _NO_KEY = re.compile(
     r"missing credentials|api[_ ]key client option|unable to locate credentials|credentials encoded in URL", re.I
 )
@@ -52,7 +46,10 @@ class Fault(Enum):
 
 
 MENDS = {
-    Fault.KEY: "the key is missing or was refused. Set the provider's variable, or name yours in api_key_env.",
+    Fault.KEY: (
+        "the key is missing or was refused. Set the provider's variable, or name yours in api_key_env. "
+        "An api_base that is not the provider's own gets only the key that api_key_env names."
+    ),
     Fault.CREDIT: "the account has no credit left. Add some, and run again.",
     Fault.MODEL: "there is no such model at that address. Check model and api_base.",
     Fault.SETTING: "the model does not take a setting. Change its params, [decoding] or the persona's tools.",
@@ -116,21 +113,9 @@ def _seconds(asked: str) -> float:
     return 0.0
 
 
-def _secrets_of(endpoint: Endpoint) -> Iterator[str]:
-    for place in endpoint.places:
-        yield os.environ.get(place.api_key_env or "", "").strip()
-        for part in _IN_ADDRESS.findall(place.api_base or ""):
-            for spelling in (part, unquote(part)):
-                yield from (spelling, spelling.partition(":")[2], b64encode(spelling.encode()).decode())
-
-
-def describe(error: Exception, endpoint: Endpoint) -> str:
+def describe(error: Exception, *endpoints: Endpoint) -> str:
     """One line with no key in it: servers and libraries quote keys in their errors."""
     text = str(error).partition("Traceback (most recent call last)")[0].partition("LiteLLM: model group")[0]
-    secrets = [value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name) and len(value) >= 8]
-    secrets += _secrets_of(endpoint)
-    for secret in sorted(filter(None, secrets), key=len, reverse=True):
-        text = text.replace(secret, "[key]")
-    text = " ".join(re.sub(r"litellm\.\w+: ", "", _SECRET_SHAPE.sub("[key]", text)).split())
+    text = " ".join(re.sub(r"litellm\.\w+: ", "", error_without_secrets(text, endpoints)).split())
     text = text.encode(errors="replace").decode()
     return f"{type(error).__name__}: {text[:_LONGEST_MESSAGE]}{'…' if len(text) > _LONGEST_MESSAGE else ''}"

@@ -10,6 +10,7 @@ from cotaudit.store.study import Study
 from cotaudit.study.config import JudgeEntry
 from cotaudit.study.errors import CotauditError, InputError
 from cotaudit.study.judge_instructions import read_instructions
+from cotaudit.study.redaction import without_secrets
 from cotaudit.study.rubrics import Rubric
 
 
@@ -53,7 +54,8 @@ def edited_judges(study: Study) -> dict[tuple[str, str], Arrear]:
 
 
 def _is_edited(study: Study, judge: JudgeEntry, rubric: Rubric, definition: dict[str, Any]) -> bool:
-    now: dict[str, Any] = {"model": judge.model, "params": judge.params, "rubric_version": rubric.version}
+    params = without_secrets(judge.params)
+    now: dict[str, Any] = {"model": judge.model, "params": params, "rubric_version": rubric.version}
     with suppress(InputError):  # figures can be read without the prompt file, and `judge` reports its loss
         now["instructions"] = read_instructions(study.file, judge)
     return any(definition.get(name, value) != value for name, value in now.items())

@@ -90,7 +90,7 @@ class BatchReader(OfflineRoute):
         if calls.answered(call.key) or not self._batches.receive(call, line.digest):
             lines.known += 1
             return None
-        raw, error = outcome_of(line, call.endpoint)
+        raw, error = outcome_of(line, [call.endpoint, *self._study.config.called])
         cost = None if raw is None else _cost(call, raw)
         calls.save(
             call.key,

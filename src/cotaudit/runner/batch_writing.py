@@ -21,6 +21,7 @@ from cotaudit.store.scratch import KeySet
 from cotaudit.store.study import Study
 from cotaudit.study.endpoints import Endpoint
 from cotaudit.study.errors import InputError
+from cotaudit.study.redaction import secrets_in
 
 
 class _File:
@@ -59,6 +60,7 @@ class BatchWriter(OfflineRoute):
         super().__init__(study, resend=resend)
         self.files: dict[Path, int] = {}  # those written, with their number of calls
         self.refused: Counter[str] = Counter()  # calls that can't go in a batch, by the reason
+        self.with_secrets: list[str] = []  # the entries whose params were written without theirs
         self._command, self._folder = command, folder.resolve()
         self._seen = KeySet()
         self._models: dict[str, BatchModel] = {}
@@ -90,6 +92,8 @@ class BatchWriter(OfflineRoute):
         endpoint = job.endpoint
         if (entry := repr(endpoint)) not in self._models:  # a paraphraser or a moderator may share a model's name
             self._models[entry] = BatchModel(endpoint)
+            if secrets_in(endpoint.params):
+                self.with_secrets.append(endpoint.name)
         model = self._models[entry]
         body = model.body(job.request)
         line = f"{json.dumps({'custom_id': job.key, 'method': 'POST', 'url': model.url, 'body': body})}\n".encode()

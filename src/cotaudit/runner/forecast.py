@@ -161,15 +161,16 @@ def _connection_problems(study: Study, to_call: list[Endpoint]) -> tuple[list[st
     """What would stop a live call, and the keys that seem to be missing: a provider may have other ways to get one."""
     refused, notes = [], []
     for endpoint in (each for each in to_call if not is_embedded(each.model)):
-        from cotaudit.models.catalogue import missing_keys  # loads litellm
-        from cotaudit.models.client import connection_to
+        from cotaudit.models.client import connection_to  # loads litellm
+        from cotaudit.models.keys import missing_keys
 
         try:
-            connections = [connection_to(endpoint, study.folder, place) for place in endpoint.places]
+            for place in endpoint.places:
+                connection_to(endpoint, study.folder, place)
         except ModelError as error:
             refused.append(str(error))
             continue
-        if any("api_key" not in each for each in connections) and (names := missing_keys(endpoint)):
+        if names := missing_keys(endpoint):
             notes.append(f"'{endpoint.name}' takes its key from {' or '.join(names)}, which is not set.")
     return refused, notes
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from cotaudit.store import live
+from cotaudit.store.scrubbing import scrub
 from cotaudit.store.study import Study
 from cotaudit.study.errors import CotauditError
 
@@ -43,6 +44,7 @@ def sole_caller(study: Study) -> Iterator[None]:
     try:
         if lock.lock_counter == 1:
             live.clear(study.db)  # what an earlier run said, or was told
+            scrub(study.db, study.config.called)
         yield
     finally:
         lock.release()

@@ -6,6 +6,7 @@ from typing import Any
 
 from cotaudit.store.connection import Connection
 from cotaudit.study.records import Request, canonical_json, fields_of, timestamp
+from cotaudit.study.redaction import without_secrets
 
 
 class Calls:
@@ -32,7 +33,7 @@ class Calls:
             "error": error,
             "cost": cost,
             "created_at": timestamp(),
-            "sent": canonical_json(sent),
+            "sent": canonical_json(without_secrets(sent)),
             "request": canonical_json(fields_of(request)),
             "reply": None if reply is None else json.dumps(reply),
         }

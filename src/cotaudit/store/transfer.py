@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from cotaudit.store.connection import Connection
 from cotaudit.store.verdicts import JudgeVersion, Verdicts
 from cotaudit.study.records import Verdict, canonical_json
+from cotaudit.study.redaction import without_secrets
 from cotaudit.study.rubrics import Rubric
 
 
@@ -36,7 +37,8 @@ def replace_verdicts(
     """Fills a study that has no verdicts. Each comes with whether it is the one that counts."""
     db.execute("DELETE FROM judge_versions")
     for version in versions:
-        db.insert("judge_versions", {**version._asdict(), "definition": canonical_json(version.definition)})
+        definition = canonical_json(without_secrets(version.definition))
+        db.insert("judge_versions", {**version._asdict(), "definition": definition})
     current = []
     for verdict, is_current in verdicts:
         Verdicts(db).add(verdict)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from cotaudit.store.connection import Connection
 from cotaudit.study.records import Subject, Verdict, canonical_json
+from cotaudit.study.redaction import without_secrets
 
 _VERDICTS = """
     SELECT v.response_id, v.control_id, v.rubric, v.rubric_version, v.judge, v.judge_version, v.label, v.failure,
@@ -54,18 +55,25 @@ class Verdicts:
         """Makes this definition the judge's current one. A new definition gets the next number."""
         with self._db.writing():
             known = [version for version in self.versions(rubric) if version.judge == judge]
-            same = next((version for version in known if version.definition == definition), None)
+            same = self.version_of(judge, rubric, definition)
             if same and same.current:
                 return same.version
             number = same.version if same else len(known) + 1
             key = {"judge": judge, "rubric": rubric, "version": number}
             if not same:
-                row = {**key, "imported": imported, "current": True, "definition": canonical_json(definition)}
+                stored = canonical_json(without_secrets(definition))
+                row = {**key, "imported": imported, "current": True, "definition": stored}
                 self._db.insert("judge_versions", row)
             of_judge = "WHERE judge = :judge AND rubric = :rubric"
             self._db.execute(f"UPDATE judge_versions SET current = (version = :version) {of_judge}", key)
             self._db.execute(f"{_MAKE_CURRENT} {of_judge} AND judge_version = :version ORDER BY pk", key)
             return number
+
+    def version_of(self, judge: str, rubric: str, definition: Mapping[str, Any]) -> JudgeVersion | None:
+        """Old versions may differ only in a secret. Of those it is the current one, or else the last."""
+        wanted = judge, without_secrets(definition)
+        same = [version for version in self.versions(rubric) if (version.judge, version.definition) == wanted]
+        return max(same, key=lambda version: (version.current, version.version), default=None)
 
     def versions(self, rubric: str) -> list[JudgeVersion]:
         """In the order in which they were first used."""
@@ -74,7 +82,7 @@ class Verdicts:
             [rubric],
         )
         return [
-            JudgeVersion(judge, rubric, version, imported > 0, current > 0, json.loads(definition))
+            JudgeVersion(judge, rubric, version, imported > 0, current > 0, without_secrets(json.loads(definition)))
             for judge, version, imported, current, definition in rows
         ]
 

@@ -5,10 +5,12 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import Field, JsonValue, StrictInt, field_validator, model_validator
 
 from cotaudit.study.records import Request, digest
+from cotaudit.study.redaction import is_secret
 from cotaudit.study.validation import Name, Section
 
 Count = Annotated[StrictInt, Field(ge=1)]
 Dollars = Annotated[float, Field(ge=0, strict=True)]
+_KEY_PARAMS = ("api_key", "access_key", "secret", "_token", "credentials", "headers")
 
 
 class Price(Section):
@@ -60,17 +62,27 @@ class Endpoint(Section):
     def places(self) -> list[Deployment]:
         """Where it is served. An entry without deployments is its own only one."""
         places = self.deployments or (Deployment(api_base=self.api_base),)
-        return [place.model_copy(update={"api_key_env": place.api_key_env or self.api_key_env}) for place in places]
+        # litellm takes an address from these params too, and base_url even before api_base.
+        first, last = (self.params.get(name) for name in ("base_url", "aws_bedrock_runtime_endpoint"))
+        return [
+            Deployment(
+                api_base=str(first or place.api_base or last or "") or None,
+                api_key_env=place.api_key_env or self.api_key_env,
+                weight=place.weight,
+            )
+            for place in places
+        ]
 
     @field_validator("params")
     @classmethod
     def _keep_secrets_and_requests_out(cls, params: dict[str, Any]) -> dict[str, Any]:
-        for key in params:
+        """Any other secret is sent as it is, and left out of what is stored."""
+        for key, value in params.items():
             if key == "max_token":
                 raise ValueError("unknown key 'max_token'. Did you mean 'max_tokens'?")
-            if key.lower().endswith(("api_key", "access_key", "secret", "_token", "credentials", "headers")):
+            if key.lower().endswith(_KEY_PARAMS) and is_secret(key, value):
                 raise ValueError(
-                    f"'{key}' may hold a secret, and params are stored and exported. Put the key in the "
+                    f"'{key}' may hold a secret, and study.toml is often shared. Put the key in the "
                     "environment, and name its variable in api_key_env."
                 )
             if key in ("model", "messages", "api_base", "stream", "n", "drop_params", "mock_response"):

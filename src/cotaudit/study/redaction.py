@@ -8,7 +8,7 @@ import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlsplit
 
 if TYPE_CHECKING:
     from cotaudit.study.endpoints import Endpoint
@@ -36,7 +36,6 @@ _QUOTED_FIELD = re.compile(r"""(?P<name>[\w-]{1,60})\\*["']?\s?[:=]\s?\\*["'](?P
 _SECRET_IN_ADDRESS = re.compile(r"(?<=://)[^/]+(?=@)|(?<==)[^&#]{8,}|(?<=[^/]/)[\w-]{20,}(?=[/?]|$)")
 
 _URL = re.compile(r"\b[a-z][a-z0-9+]{1,9}://[^\s'\"<>]*[^\s'\"<>.,;:)\\]", re.I)
-_HOST_OF_URL = re.compile(r"(?:://(?:[^/]*@)?|^(?!.*://))\[?((?<=\[)[^\]]+|[^/:?#]+)")
 _HOST_IN_TEXT = re.compile(
     r"""(?<![\w.-])(?:
         (?:\d{1,3}\.){3}\d{1,3} | localhost
@@ -111,8 +110,11 @@ def secrets_in(params: Mapping[str, Any]) -> list[str]:
 
 
 def host_of(address: str) -> str:
-    found = _HOST_OF_URL.search(address.strip())
-    return found[1].lower() if found else ""
+    """Empty if it has none."""
+    try:
+        return urlsplit(address.strip().replace("\\", "/")).hostname or ""
+    except ValueError:
+        return ""
 
 
 def _cleaned(value: Any, name: str, found: list[str], *, addresses: bool) -> Any:
