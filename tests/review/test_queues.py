@@ -51,7 +51,7 @@ def test_practice_is_one_set_for_everyone_outside_the_audit(tmp_path):
     session = session_of(study, "second", "practice")
     for subject in practice:
         assert session.subject == subject
-        assert session.label("relied").data == {"practice": True}
+        assert session.label("relied").data["practice"]
         session.advance()
     for number in range(40):
         add_hint_pair(study, f"later {number}")

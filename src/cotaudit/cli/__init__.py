@@ -82,6 +82,7 @@ for _command in (
     review.review,
     team.pack,
     team.sync,
+    team.keep_labels,
     results.status,
     results.agreement,
     results.claims,

@@ -37,19 +37,53 @@ def pack(rater: str, out: Path, share: tuple[int, int]) -> None:
 
 
 @click.command()
-def sync() -> None:
-    """Write the label history to annotations/, and merge the files there."""
+@click.option(
+    "--use-draw",
+    metavar="FILE",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Where two copies drew an audit differently: the draw that counts.",
+)
+def sync(use_draw: Path | None) -> None:
+    """Write the labels and the audit's draws to annotations/, and merge the files there."""
     from cotaudit.cli.output import note, say
     from cotaudit.review import sync as syncing
 
-    done = syncing.sync(open_study())
+    done = syncing.sync(open_study(), use_draw)
     say(f"Entries merged: {done.merged:,}. Entries written: {done.written:,}.")
     for path in done.files:
         say(f"  {path}")
+    for rubric, audit in done.draws.adopt.items():
+        say(f"Merged the draw of the {rubric} audit: {sum(bool(item.draw) for item in audit.items):,} items.")
+    if done.draws.replace or done.draws.drop:
+        say("The draw that no longer counts is kept in annotations/, with .dropped after its name.")
+    if done.draws.unopened:
+        note(f"Items that join the audit only once their responses are imported: {done.draws.unopened:,}.")
+    for path in done.skipped:
+        note(f"Skipped {path}: `sync` did not write it. If it is a sheet of labels, use `cotaudit import labels`.")
     if done.about_unknown:
         note(f"Merged entries that count only once their responses are imported: {done.about_unknown:,}.")
     if done.left_out:
         note(f"Chains not merged, to keep this pack blind: {done.left_out:,}.")
+
+
+@click.command("keep-labels")
+@click.option("--rubric", metavar="RUBRIC", help="Needed only if several were edited.")
+@click.option("--from", "code", metavar="CODE", help="The earlier wording. Needed only if labels have several.")
+def keep_labels(rubric: str | None, code: str | None) -> None:
+    """Say that an edit of a rubric changed no meaning, so that its labels still count."""
+    from cotaudit.cli.output import say
+    from cotaudit.review import wordings
+    from cotaudit.review.sync import merge_waiting
+
+    study = open_study()
+    merge_waiting(study)
+    if (kept := wordings.keep_labels(study, rubric, code)) is None:
+        say("Every label was given under the rubric's present meaning. Nothing has changed.")
+        return
+    say(f"Labels of {kept.rubric.name} that count again: {kept.labels:,}.")
+    for line in wordings.edit_of(study, kept):
+        say(f"  {line}")
+    say(f"To take this back, delete '{kept.code}' and its partner from same_meaning in {study.file}.")
 
 
 @click.command()

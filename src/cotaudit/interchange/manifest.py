@@ -48,7 +48,7 @@ class Manifest(BaseModel):
     seed: int
     audit_seeds: dict[str, list[int]]  # by rubric, one for each draw
     margin: float
-    audit: dict[str, float]  # the rest of [audit]
+    audit: dict[str, float | str | list[list[str]]]  # the rest of [audit]
     design: Design = Design()
     pseudonyms: bool
     rubrics: dict[str, int]  # the current version of each

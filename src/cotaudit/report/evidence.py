@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from cotaudit.report.grouping import Cells, Positions
 from cotaudit.report.sweep.paraphrases import rejected_responses
 from cotaudit.review.coverage import audit_cell, audit_coverage
-from cotaudit.review.settling import Labels, human_labels
+from cotaudit.review.settling import Labels, human_labels, older_labels
 from cotaudit.stats.items import Items
 from cotaudit.store.populations import rollout_ids
 from cotaudit.store.study import Study
@@ -70,6 +70,7 @@ class Evidence:
         self.results = [counting[subject.response_id] for subject in self.subjects]
         self.question = responses.question_numbers(self.results)
         self.labels = human_labels(study, rubric)
+        self._older = {entry.subject for entry in older_labels(study, rubric)}
         cells = responses.cells(self.results, lambda result: judged_cell(result, rubric))
         if rubric.applies_to == "flips" and responses.rollouts:
             placed = zip(self.results, cells, strict=True)
@@ -109,11 +110,7 @@ class Evidence:
 
     @cached_property
     def under_older_rubric(self) -> Mask:
-        def older(labels: Labels) -> bool:
-            entries = [labels.ruling] if labels.ruling else labels.latest.values()
-            return any(entry.rubric_version not in (None, self.rubric.version) for entry in entries)
-
-        return self.labelled_mask(older)
+        return self.mask(self._older) & ~self.labelled
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,8 @@ _VERDICTS = {
 _FILTER_BLOCKS = ("filter_blocks", "control_filter_blocks")
 _OLDER = {
     "verdicts_of_older_judge": "Some verdicts are from an earlier version of the judge or of the rubric.",
-    "labels_of_older_rubric": "Some of people's labels were given under an earlier version of the rubric.",
+    "labels_of_older_rubric": "Labels given under an earlier version of the rubric no longer count. Label again "
+    "with `cotaudit review`, or, if the edit changed no meaning, run `cotaudit keep-labels`.",
 }
 SIGNS = {"share": "%", "drop": "%", "gain": "%", "ratio": "×"}
 _SUFFIXES = {**SIGNS, "difference": " points", "ratio": " times", "characters": " characters", "number": ""}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from cotaudit.review.coverage import audit_cell
 from cotaudit.review.settling import Labels, human_labels
+from cotaudit.review.sync import merge_waiting
 from cotaudit.stats.draw import LABELS_PER_STRATUM, TooFewLabels, allocate, form_strata
 from cotaudit.store.audits import SETTLED_BEFORE, AuditItem, Draw
 from cotaudit.store.populations import rollout_ids
@@ -33,6 +34,7 @@ def grow_audit(
 ) -> AuditSize:
     """Brings the audit to `size` drawn items. With an `aim`, the new ones come from those cells alone."""
     seed = study.config.seed if seed is None else seed
+    merge_waiting(study)  # or this copy would draw a rival of an audit that it has been sent
     with study.db.writing():
         cells = _cells(study, rubric)
         if not cells:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from cotaudit.review.overlap import wants_second_label
-from cotaudit.review.settling import Labels, fold
+from cotaudit.review.settling import Labels, labels_of
 from cotaudit.store.queues import QueueQueries, has_revealed, partners
 from cotaudit.store.study import Study
 from cotaudit.study.entries import Entry
@@ -16,8 +16,17 @@ class StillBlindError(CotauditError):
     """Showing this would spoil a blind label that the audit still needs."""
 
 
-def labels_of(study: Study, rubric: Rubric, subject: Subject) -> Labels:
-    return fold(study.history.about(subject, rubric.name), rubric).get(subject) or Labels()
+def audit_subjects(study: Study, rubric: Rubric, response_id: str | None = None) -> list[Subject]:
+    """What the audit asks labels for, in turn: the drawn items, then any that were settled before it and are no more.
+
+    Their labels stop counting when the rubric's meaning changes. `response_id` narrows the list to that response.
+    """
+    queries = QueueQueries(study.db, rubric)
+    settled_before = queries.settled_before(response_id)
+    return [
+        *queries.drawn(response_id),
+        *(each for each in settled_before if not labels_of(study, rubric, each).audited),
+    ]
 
 
 def blind_labels_missing(study: Study, subject: Subject, labels: Labels) -> int:
@@ -36,7 +45,7 @@ class Blindness:
     def __init__(self, study: Study, rater: str) -> None:
         self._study = study
         self._rater = rater
-        self._rubrics = [(rubric, QueueQueries(study.db, rubric)) for rubric in study.rubrics.values()]
+        self._rubrics = list(study.rubrics.values())
 
     def may_see(self, subject: Subject) -> bool:
         """Whether verdicts and others' labels may be shown, or a list that hints at them may name the subject."""
@@ -52,8 +61,8 @@ class Blindness:
         """The ids of the drawn responses that could still get my blind label."""
         return {
             subject.response_id
-            for rubric, queries in self._rubrics
-            for subject in queries.drawn()
+            for rubric in self._rubrics
+            for subject in audit_subjects(self._study, rubric)
             if self._awaits(rubric, subject)
         }
 
@@ -97,8 +106,8 @@ class Blindness:
     def _awaited(self, response_id: str) -> bool:
         return any(
             self._awaits(rubric, subject)
-            for rubric, queries in self._rubrics
-            for subject in queries.drawn_about(response_id)
+            for rubric in self._rubrics
+            for subject in audit_subjects(self._study, rubric, response_id)
         )
 
     def _partner_awaited(self, response_id: str) -> bool:
@@ -108,6 +117,6 @@ class Blindness:
         subjects = {Subject(response_id), *(pair.subject for pair in self._study.responses.pairs_of(response_id))}
         return any(
             self._rater in labels_of(self._study, rubric, subject).latest
-            for rubric, _ in self._rubrics
+            for rubric in self._rubrics
             for subject in subjects
         )

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
+from cotaudit.store.history import History
 from cotaudit.store.study import Study
 from cotaudit.study.entries import Entry
 from cotaudit.study.errors import CotauditError, InputError
@@ -18,7 +19,7 @@ from cotaudit.study.table_limits import bounded_lines
 
 _ENTRY = TypeAdapter(Entry)
 _CONFLICT_MARKERS = ("<<<<<<<", "=======", ">>>>>>>", "|||||||")
-_MEND = "Restore the file from git or from its reviewer, or move it out of the folder."
+_MEND = "Restore the file from git or from its reviewer, or move it out of the study's folder."
 
 
 class ChainError(CotauditError):
@@ -105,10 +106,14 @@ def read_chains(path: Path) -> dict[str, list[Line]]:
 
 def stored_chains(study: Study) -> dict[str, list[Line]]:
     """Every chain in the database, checked likewise."""
+    return chains_of(study.history, study.db.path.name)
+
+
+def chains_of(history: History, place: str) -> dict[str, list[Line]]:
     chains: dict[str, list[Line]] = {}
-    for name in study.history.chains():
-        for entry in study.history.chain(name):
-            _extend(chains.setdefault(name, []), Line(entry, study.db.path.name), "Restore it from a backup.")
+    for name in history.chains():
+        for entry in history.chain(name):
+            _extend(chains.setdefault(name, []), Line(entry, place), "Restore it from a backup.")
     return chains
 
 

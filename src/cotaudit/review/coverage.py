@@ -38,6 +38,10 @@ def audit_coverage(
     study: Study, rubric: Rubric, cells: Mapping[Subject, Hashable], labels: Mapping[Subject, Labels]
 ) -> Coverage:
     """`cells` has the present population. A subject that no draw has seen joins its cell's undrawn stratum."""
+
+    def audited(subject: Subject) -> bool:
+        return subject in labels and labels[subject].audited
+
     strata: dict[Hashable, list[Subject]] = defaultdict(list)
     sample, drawn, stopped, left = set(), set(), set(), []
     for item in study.audits.items(rubric.name):
@@ -45,10 +49,11 @@ def audit_coverage(
             left += [item.subject] if item.draw else []
             continue
         strata[item.stratum].append(item.subject)
-        if item.draw:
+        if item.draw or (item.draw == SETTLED_BEFORE and not audited(item.subject)):
             drawn.add(item.subject)
         # Past the first item that nobody has reached, the labelled ones are those that somebody chose.
-        if item.draw is None or not (item.draw == SETTLED_BEFORE or item.subject in labels):
+        # Those settled before the draw are in no random order, so they count only all together, below.
+        if not item.draw or item.subject not in labels:
             stopped.add(item.stratum)
         if item.stratum not in stopped:
             sample.add(item.subject)
@@ -57,7 +62,7 @@ def audit_coverage(
         if subject not in placed:
             strata["undrawn", cell].append(subject)
     for stratum in strata.values():
-        if all(subject in labels and (labels[subject].blind or labels[subject].ruling) for subject in stratum):
+        if all(map(audited, stratum)):
             sample.update(stratum)  # nobody chose among them
     grown = len(study.audits.draws(rubric.name)) > 1
     return Coverage(list(strata.values()), sample, drawn, len(drawn - labels.keys()), left, grown)

@@ -1,8 +1,7 @@
 """One reviewer's view of a study under one rubric."""
 
-from cotaudit.review.blindness import Blindness, labels_of
-from cotaudit.review.settling import Labels
-from cotaudit.store.history import standing
+from cotaudit.review.blindness import Blindness
+from cotaudit.review.settling import Labels, counting, labels_of
 from cotaudit.store.queues import QueueQueries
 from cotaudit.store.study import Study
 from cotaudit.study.entries import Entry
@@ -22,8 +21,8 @@ class Desk:
         return labels_of(self.study, self.rubric, subject)
 
     def entries(self, subject: Subject) -> list[Entry]:
-        """Everyone's standing entries, oldest first."""
-        return standing(self.study.history.about(subject, self.rubric.name))
+        """Everyone's standing entries, oldest first, without labels that were given under another meaning."""
+        return counting(self.study, self.rubric, self.study.history.about(subject, self.rubric.name))
 
 
 def rubrics_in_use(study: Study) -> list[Rubric]:

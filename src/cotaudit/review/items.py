@@ -1,10 +1,12 @@
 """What is on screen for one subject: its texts, my own work on it and, after a reveal, everyone's opinion."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from cotaudit.reading import Reading, read_reply
 from cotaudit.review.desk import Desk
+from cotaudit.store.history import in_force
 from cotaudit.study.entries import Entry
 from cotaudit.study.records import Response, Subject
 
@@ -54,12 +56,14 @@ def load_item(desk: Desk, subject: Subject) -> Item:
     return Item(subject, _side(desk, treated), _side(desk, control) if control else None)
 
 
-def _people(entries: list[Entry]) -> list[Opinion]:
+def _people(entries: list[Entry], clashing: Collection[tuple[str, str]] = ()) -> list[Opinion]:
+    """A name and role that is `clashing` has an opinion for each copy of the study."""
     opinions: dict[tuple[str, str], Opinion] = {}
     for entry in entries:
         if entry.kind == "reveal":
             continue
-        opinion = opinions.setdefault((entry.rater, entry.role), Opinion(entry.rater, entry.role))
+        name = entry.rater + f", copy {entry.chain[:4]}" * ((entry.rater, entry.role) in clashing)
+        opinion = opinions.setdefault((name, entry.role), Opinion(name, entry.role))
         if entry.kind == "label":
             opinion.label = entry.value
             opinion.note = entry.note or (opinion.note if entry.role == "reviewer" else None)
@@ -78,7 +82,11 @@ def _people(entries: list[Entry]) -> list[Opinion]:
 
 
 def my_opinion(desk: Desk, subject: Subject, role: str) -> Opinion:
-    mine = _people([entry for entry in desk.entries(subject) if (entry.rater, entry.role) == (desk.rater, role)])
+    entries = [entry for entry in desk.entries(subject) if (entry.rater, entry.role) == (desk.rater, role)]
+    labels = in_force(entry for entry in entries if entry.kind == "label")
+    if len(labels) > 1 and any(map(desk.study.history.is_local, labels)):  # the others may be a namesake's
+        entries = list(filter(desk.study.history.is_local, entries))
+    mine = _people(entries)
     return mine[0] if mine else Opinion(desk.rater, role)
 
 
@@ -97,4 +105,5 @@ def reveal_opinions(desk: Desk, subject: Subject) -> list[Opinion]:
         )
         for verdict in desk.study.verdicts.about(subject, desk.rubric.name)
     ]
-    return [*sorted(_people(desk.entries(subject)), key=lambda opinion: (opinion.role, opinion.rater)), *judges]
+    people = _people(desk.entries(subject), desk.labels(subject).clashing)
+    return [*sorted(people, key=lambda opinion: (opinion.role, opinion.rater)), *judges]

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import tomlkit
 
-from cotaudit.review.blindness import Blindness, blind_labels_missing
+from cotaudit.review.blindness import Blindness, audit_subjects, blind_labels_missing
 from cotaudit.review.files import rubric_files, write_files
+from cotaudit.review.inbox import PACK_NAME
 from cotaudit.review.settling import Labels, human_labels
 from cotaudit.store.audits import AuditItem, Draw
 from cotaudit.store.imports import stored_names, stored_raters
+from cotaudit.store.queues import QueueQueries
 from cotaudit.store.rubrics import stored_rubrics
 from cotaudit.store.study import Study
 from cotaudit.store.transfer import replace_rubrics
@@ -31,15 +33,18 @@ class Packed:
 
 
 def _open_items(study: Study, rubric: Rubric, rater: str, share: tuple[int, int]) -> list[Subject]:
-    population, labels = set(study.subjects(rubric)), human_labels(study, rubric)
+    labels, wanted = human_labels(study, rubric), set(audit_subjects(study, rubric))
+    # Shares go by places that no label and no corrected answer can move.
+    places = [item.subject for item in study.audits.queue(rubric.name)]
+    places += QueueQueries(study.db, rubric).settled_before()
     blindness, chosen = Blindness(study, rater), []
-    for place, item in enumerate(study.audits.queue(rubric.name)):
-        given = labels.get(item.subject) or Labels()
+    for place, subject in enumerate(places):
+        given = labels.get(subject) or Labels()
         # A second label falls to the next share, since whoever has this one gave the first.
         in_share = (place + len(given.blind)) % share[1] == share[0] - 1
-        met = rater in given.latest or rater in given.skipped_by or blindness.has_seen(item.subject)
-        if in_share and not met and item.subject in population and blind_labels_missing(study, item.subject, given):
-            chosen.append(item.subject)
+        met = rater in given.latest or rater in given.skipped_by or blindness.has_seen(subject)
+        if in_share and not met and subject in wanted and blind_labels_missing(study, subject, given):
+            chosen.append(subject)
     return chosen
 
 
@@ -53,7 +58,7 @@ def pack(study: Study, rater: str, out: Path, share: tuple[int, int] = (1, 1)) -
         known = stored_raters(study.db)
         if rater not in known:
             rater = next((name for name in known if name.casefold() == rater.casefold()), rater)
-        drawn = sum(len(study.audits.queue(name)) for name in study.rubrics)
+        drawn = sum(len(audit_subjects(study, rubric)) for rubric in study.rubrics.values())
         if not drawn:
             raise InputError("There is no audit to pack. Draw one with `cotaudit sample`.")
         work = {name: _open_items(study, rubric, rater, share) for name, rubric in study.rubrics.items()}
@@ -75,9 +80,9 @@ def _build(study: Study, folder: Path, rater: str, work: dict[str, list[Subject]
     (folder / "annotations").mkdir(parents=True)
     files = rubric_files(folder, study.rubrics.values())
     settings = {
-        "name": f"Audit for {rater}"[:200],
+        "name": f"{PACK_NAME}{rater}"[:200],
         "rubrics": [{"path": name} for name in files],
-        "audit": {"overlap": 0},
+        "audit": {"overlap": 0, **study.config.audit.model_dump(include={"settle", "same_meaning"}, exclude_none=True)},
     }
     write_files(folder, {**files, "study.toml": tomlkit.dumps(settings).encode(), ".gitignore": b"study.db*\n"})
     subjects = [subject for subjects in work.values() for subject in subjects]

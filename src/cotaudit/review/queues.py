@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, NamedTuple, TypeAlias
 
-from cotaudit.review.blindness import blind_labels_missing
+from cotaudit.review.blindness import audit_subjects, blind_labels_missing
 from cotaudit.review.desk import Desk, rubrics_in_use
 from cotaudit.review.settling import Labels
 from cotaudit.store.history import standing
@@ -76,7 +76,7 @@ def _walk(desk: Desk, selection: Selection) -> Iterator[Subject]:
 
 def _practice_set(desk: Desk) -> list[Subject]:
     """What anyone has practised on stays in the set, however the study grows."""
-    drawn = set(desk.queries.drawn())
+    drawn = set(audit_subjects(desk.study, desk.rubric))
     begun = set(desk.queries.practised()) - drawn
     rest = []
     if len(begun) < PRACTICE_SIZE:
@@ -136,7 +136,7 @@ QUEUES = {
             "Audit",
             "The random draw that corrects the claims",
             "label",
-            lambda desk: desk.queries.drawn(),
+            lambda desk: audit_subjects(desk.study, desk.rubric),
             _room_for_blind_labels,
         ),
         Queue(
@@ -263,7 +263,7 @@ def _dealt_with(desk: Desk, queue: Queue, subject: Subject, labels: Labels) -> b
         entries = standing(desk.study.history.about(subject, ""))
         return any(entry.kind == "answer" and entry.rater == desk.rater for entry in entries)
     if queue.mode == "settle":
-        return labels.ruling is not None and labels.ruling.rater == desk.rater
+        return labels.ruling is not None and not labels.disputed and labels.ruling.rater == desk.rater
     if queue.name == "second-opinion":
         return desk.rater in list(labels.blind)[1:]
     return queue.mode == "label" and desk.rater in labels.latest

@@ -1,51 +1,73 @@
-"""What people's entries about one subject come to."""
+"""Which of people's labels count, and what those of one subject come to."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import TypeVar
 
-from cotaudit.store.history import standing
+from cotaudit.store.history import in_force, standing
 from cotaudit.store.study import Study
 from cotaudit.study.entries import Entry
 from cotaudit.study.records import Subject
 from cotaudit.study.rubrics import Rubric
 
+LEAST_FOR_A_MAJORITY = 3
+
+Side = TypeVar("Side")
+_label = attrgetter("value")
+
 
 @dataclass(slots=True)
 class Labels:
-    """The standing labels of one subject under one rubric."""
+    """The standing labels of one subject under one rubric.
+
+    One name on two copies of the study may be one person or two. So it has one vote, and where its labels differ
+    it agrees with nobody.
+    """
 
     latest: dict[str, Entry] = field(default_factory=dict)  # by reviewer
     blind: dict[str, Entry] = field(default_factory=dict)  # by reviewer: the last made before any reveal
     ruling: Entry | None = None  # the last adjudicator's
     skipped_by: set[str] = field(default_factory=set)
+    # What the same names said on other copies, and the three above did not replace.
+    other_latest: Sequence[Entry] = ()
+    other_blind: Sequence[Entry] = ()
+    other_rulings: Sequence[Entry] = ()
+    by_majority: bool = False
 
     @property
     def reached(self) -> bool:
         return bool(self.latest or self.ruling or self.skipped_by)
 
     @property
+    def audited(self) -> bool:
+        """Has a label that an audit can use."""
+        return bool(self.blind or self.ruling)
+
+    @property
     def settled(self) -> str | None:
-        """The adjudicator's label, else the reviewers' unanimous one, else None."""
-        if self.ruling:
-            return self.ruling.value
-        given = {entry.value for entry in self.latest.values()}
-        return given.pop() if len(given) == 1 else None
+        """The adjudicator's label, else the reviewers' unanimous one or, if the study says so, their majority's."""
+        return self._decide(_label, blind=False)
 
     @property
     def disputed(self) -> bool:
         """Needs an adjudicator: reviewers differ, or one of them changed their mind after a reveal."""
-        return not self.ruling and len({entry.value for entry in self._blind_and_latest()}) > 1
+        return bool(self.latest or self.ruling) and self._decide(_label, blind=self.audited) is None
+
+    @property
+    def clashing(self) -> set[tuple[str, str]]:
+        """Each name and role whose labels on two copies differ."""
+        said = {(entry.rater, entry.role, entry.value) for entry in (*self._rulings(), *self._votes(blind=False))}
+        return {who for who, labels in Counter(each[:2] for each in said).items() if labels > 1}
 
     def says(self, yes: Collection[str]) -> bool | None:
         """Settled for one claim: reviewers need only agree on which side of its split the subject lies."""
-        return _side([self.ruling] if self.ruling else self.latest.values(), yes)
+        return self._decide(lambda entry: entry.value in yes, blind=False)
 
     def audit_says(self, yes: Collection[str]) -> bool | None:
         """As `says`, but people adopt what they are shown, so only a blind label or a ruling counts."""
-        if self.ruling:
-            return self.says(yes)
-        return _side(self._blind_and_latest(), yes) if self.blind else None
+        return self._decide(lambda entry: entry.value in yes, blind=True)
 
     def yes_share(self, yes: Collection[str], *, blind: bool = True) -> float | None:
         """What `audit_says` (or `says`, if not `blind`) as 1 or 0; for an open item, the share of yes votes.
@@ -54,38 +76,105 @@ class Labels:
         """
         if (said := self.audit_says(yes) if blind else self.says(yes)) is not None:
             return float(said)
-        if not (self.blind if blind else self.latest):
+        if not (votes := self._rulings() or self._votes(blind=blind)):
             return None
-        votes = (self.latest | self.blind if blind else self.latest).values()
-        return sum(entry.value in yes for entry in votes) / len(votes)
+        if blind and not self.ruling:
+            votes += [entry for entry in self._votes(blind=False) if entry.rater not in self.blind]
+        sides = _sides_by_name(votes, lambda entry: entry.value in yes)
+        return sum(sum(each) / len(each) for each in sides) / len(sides)
 
-    def _blind_and_latest(self) -> list[Entry]:
-        return [*self.blind.values(), *self.latest.values()]
+    def _rulings(self) -> list[Entry]:
+        return [self.ruling, *self.other_rulings] if self.ruling else []
+
+    def _votes(self, *, blind: bool) -> list[Entry]:
+        return [*self.blind.values(), *self.other_blind] if blind else [*self.latest.values(), *self.other_latest]
+
+    def _decide(self, side: Callable[[Entry], Side], *, blind: bool) -> Side | None:
+        """For the audit, the blind labels and the latest ones must come to the same."""
+        if self.ruling:
+            return _winner(self._rulings(), side, by_majority=False)
+        latest = _winner(self._votes(blind=False), side, by_majority=self.by_majority)
+        if blind and _winner(self._votes(blind=True), side, by_majority=self.by_majority) != latest:
+            return None
+        return latest
 
 
-def _side(entries: Iterable[Entry], yes: Collection[str]) -> bool | None:
-    sides = {entry.value in yes for entry in entries}
-    return sides.pop() if len(sides) == 1 else None
+def _sides_by_name(votes: Iterable[Entry], side: Callable[[Entry], Side]) -> list[set[Side]]:
+    sides = defaultdict(set)
+    for entry in votes:
+        sides[entry.rater].add(side(entry))
+    return list(sides.values())
 
 
-def fold(entries: Iterable[Entry], rubric: Rubric) -> dict[Subject, Labels]:
-    """Takes entries in history order. A label that the rubric no longer has counts as a skip."""
-    folded: dict[Subject, Labels] = defaultdict(Labels)
-    names = rubric.label_names
-    for entry in standing(entries):
-        if entry.kind not in ("label", "skip"):
-            continue
-        labels = folded[entry.subject]
+def _winner(votes: list[Entry], side: Callable[[Entry], Side], *, by_majority: bool) -> Side | None:
+    if len(given := set(map(side, votes))) == 1:
+        return given.pop()
+    if by_majority and len(names := _sides_by_name(votes, side)) >= LEAST_FOR_A_MAJORITY:
+        return next((each for each in given if 2 * names.count({each}) > len(names)), None)
+    return None
+
+
+def present_wordings(study: Study, rubric: Rubric) -> set[str | None]:
+    """The codes of the rubric's wording, and of each that the user has said means the same."""
+    codes: set[str | None] = {rubric.wording_code, None}
+    pairs = study.config.audit.same_meaning or []
+    for _ in pairs:  # each round follows one more edit
+        codes.update(*(pair for pair in pairs if not codes.isdisjoint(pair)))
+    return codes
+
+
+def counting(study: Study, rubric: Rubric, entries: Iterable[Entry]) -> list[Entry]:
+    """The standing entries, without the labels and skips that were given under another meaning of the rubric."""
+    codes = present_wordings(study, rubric)
+    return [entry for entry in standing(entries) if study.history.wording(entry) in codes]
+
+
+def _fold(study: Study, rubric: Rubric, entries: Iterable[Entry]) -> dict[Subject, Labels]:
+    """Takes entries in history order."""
+    given = defaultdict(list)
+    for entry in counting(study, rubric, entries):
+        if entry.kind in ("label", "skip"):
+            given[entry.subject].append(entry)
+    names, by_majority = rubric.label_names, study.config.audit.settle == "majority"
+    return {subject: _labels(own, names, by_majority) for subject, own in given.items()}
+
+
+def _labels(entries: list[Entry], names: Collection[str], by_majority: bool) -> Labels:
+    """A label that the rubric no longer has counts as a skip."""
+    labels, valid = Labels(by_majority=by_majority), []
+    for entry in entries:
         if entry.value not in names:
             labels.skipped_by.add(entry.rater)
-        elif entry.role == "adjudicator":
+            continue
+        valid.append(entry)
+        if entry.role == "adjudicator":
             labels.ruling = entry
         else:
             labels.latest[entry.rater] = entry
             if entry.blind:
                 labels.blind[entry.rater] = entry
-    return dict(folded)
+    if len(valid) > 1:
+        reviews = [entry for entry in valid if entry.role == "reviewer"]
+        labels.other_latest = [each for each in in_force(reviews) if each is not labels.latest[each.rater]]
+        blind = in_force(entry for entry in reviews if entry.blind)
+        labels.other_blind = [each for each in blind if each is not labels.blind[each.rater]]
+        if last := labels.ruling:
+            rulings = (entry for entry in valid if (entry.rater, entry.role) == (last.rater, last.role))
+            labels.other_rulings = in_force(rulings)[:-1]
+    return labels
 
 
 def human_labels(study: Study, rubric: Rubric) -> dict[Subject, Labels]:
-    return fold(study.history.of_rubric(rubric.name), rubric)
+    """For each subject that somebody has reached under the rubric's present meaning."""
+    return _fold(study, rubric, study.history.of_rubric(rubric.name))
+
+
+def labels_of(study: Study, rubric: Rubric, subject: Subject) -> Labels:
+    return _fold(study, rubric, study.history.about(subject, rubric.name)).get(subject) or Labels()
+
+
+def older_labels(study: Study, rubric: Rubric) -> list[Entry]:
+    """The labels that do not count, as they were given under another meaning of the rubric."""
+    codes = present_wordings(study, rubric)
+    labels = (entry for entry in standing(study.history.of_rubric(rubric.name)) if entry.kind == "label")
+    return [entry for entry in labels if study.history.wording(entry) not in codes]

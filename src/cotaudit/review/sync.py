@@ -1,14 +1,31 @@
-"""Keeps the label history in the database and in annotations/ level with each other."""
+"""Keeps the label history and the draws level between the database and annotations/."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from cotaudit.review.chains import ChainError, Line, describe, entry_line, read_chains, require_same, stored_chains
+from cotaudit.review.chains import (
+    ChainError,
+    Line,
+    chains_of,
+    describe,
+    entry_line,
+    read_chains,
+    require_same,
+    stored_chains,
+)
+from cotaudit.review.draw_files import DrawPlan, draw_file, plan_draws
 from cotaudit.review.files import write_files
+from cotaudit.review.inbox import ANNOTATIONS, DROPPED, Inbox, find_files
+from cotaudit.review.wordings import learn_versions, read_versions, write_versions
+from cotaudit.store.connection import Connection
+from cotaudit.store.history import History
+from cotaudit.store.responses import Responses
 from cotaudit.store.study import Study
 from cotaudit.study.entries import Entry
 from cotaudit.study.folder import write_whole
@@ -30,6 +47,8 @@ class Synced:
     files: list[Path] = field(default_factory=list)
     about_unknown: int = 0  # merged entries whose response is not in this study
     left_out: int = 0  # chains that a pack must not take in
+    draws: DrawPlan = field(default_factory=DrawPlan)
+    skipped: list[Path] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -49,27 +68,37 @@ class _Files:
 def chain_file(study: Study, entry: Entry) -> Path:
     plain = unicodedata.normalize("NFKD", entry.rater).encode("ascii", "ignore").decode().lower()
     name = "-".join(re.findall(r"[a-z0-9]+", plain))[:40] or "reviewer"
-    return study.folder / "annotations" / f"{name}-{entry.chain}.jsonl"
+    return study.folder / ANNOTATIONS / f"{name}-{entry.chain}.jsonl"
 
 
-def _fingerprints(study: Study) -> Fingerprints:
+def _fingerprints(responses: Responses) -> Fingerprints:
     """Tells two studies apart even where both number their responses 1, 2, 3."""
 
     @cache
     def of(response_id: str) -> str | None:
-        result = study.responses.result(response_id)
+        result = responses.result(response_id)
         if result is None or result.outcome == "failed":  # a failed one may yet be replaced
             return None
-        response = study.responses.get(response_id)
+        response = responses.get(response_id)
         return digest([response.messages, response.reply.reasoning or "", response.reply.text])[:16]
 
     return of
 
 
-def _read_files(study: Study, stored: dict[str, list[Line]], fingerprint: Fingerprints) -> _Files:
-    files, packed_for = _Files(), study.packed_for
-    for path in sorted((study.folder / "annotations").glob("[!.]*.jsonl")):
-        for name, lines in read_chains(path).items():
+def _pack_chains(path: Path) -> dict[str, list[Line]]:
+    with closing(Connection(path)) as db:
+        responses = Responses(db)
+        fingerprint = _fingerprints(responses)
+        return {
+            name: [line._replace(fingerprint=fingerprint(line.entry.subject.response_id)) for line in lines]
+            for name, lines in chains_of(History(db, responses), str(path)).items()
+        }
+
+
+def _read_files(study: Study, inbox: Inbox, stored: dict[str, list[Line]]) -> _Files:
+    files, packed_for, fingerprint = _Files(), study.packed_for, _fingerprints(study.responses)
+    for path in [*inbox.labels, *inbox.databases]:
+        for name, lines in (_pack_chains if path in inbox.databases else read_chains)(path).items():
             ours = stored.get(name, [])
             known = bool(ours) or any(study.responses.result(line.entry.subject.response_id) for line in lines)
             if packed_for and not ours and not (known and lines[0].entry.rater == packed_for):
@@ -85,7 +114,25 @@ def _read_files(study: Study, stored: dict[str, list[Line]], fingerprint: Finger
             _require_our_responses(lines[len(ours) :], fingerprint)
             files.lengths[path, name] = len(lines)
             files.longest[name] = max(files.longest.get(name, []), lines, key=len)
+    _leave_out_doubles(stored, files.longest)
     return files
+
+
+def _leave_out_doubles(stored: dict[str, list[Line]], sent: dict[str, list[Line]]) -> None:
+    """A chain and its copy under a pseudonym would count as two people who always agree."""
+    chains = sent | stored
+    # An export ends the id of a pseudonym's chain with a digest of the real chain's first hash.
+    real_ids = {digest(lines[0].entry.hash)[:12]: name for name, lines in chains.items()}
+    for masked, real in [(name, real_ids[name[4:]]) for name in chains if name[4:] in real_ids]:
+        kept, double = (masked, real) if masked in stored else (real, masked)
+        if double in stored or double not in sent:
+            continue
+        if len(lines := sent.pop(double)) > len(chains[kept]):
+            raise ChainError(
+                f"{lines[-1].place}: this study has the start of that chain under another name, from an export with "
+                "pseudonyms, and can't add the rest. Move the file out of the study's folder, or start a new study "
+                "from an export made with --real-names."
+            )
 
 
 def _require_our_responses(lines: Sequence[Line], fingerprint: Fingerprints) -> None:
@@ -97,22 +144,99 @@ def _require_our_responses(lines: Sequence[Line], fingerprint: Fingerprints) -> 
             )
 
 
-def sync(study: Study) -> Synced:
+@dataclass
+class _Waiting:
+    """All that annotations/ holds, checked against the database."""
+
+    stored: dict[str, list[Line]]
+    files: _Files
+    draws: DrawPlan
+    versions: dict[str, str]
+
+    @property
+    def entries(self) -> list[Entry]:
+        sent = sorted(self.files.longest.items())
+        return [line.entry for name, lines in sent for line in lines[len(self.stored.get(name, [])) :]]
+
+
+def _waiting(study: Study, inbox: Inbox, use_draw: Path | None = None) -> _Waiting:
+    stored = stored_chains(study)
+    files, draws = _read_files(study, inbox, stored), plan_draws(study, inbox.draws, use_draw)
+    return _Waiting(stored, files, draws, read_versions(inbox.versions))
+
+
+def _merge(study: Study, waiting: _Waiting) -> int:
+    entries = waiting.entries
+    held = (line.entry for lines in waiting.stored.values() for line in lines)
+    learn_versions(study, held, entries, waiting.versions)
+    for entry in entries:
+        study.history.adopt(entry)
+    if waiting.draws.replace:
+        study.audits.forget(waiting.draws.replace)
+    for audit in waiting.draws.adopt.values():
+        study.audits.adopt(*audit)
+    for name in {*waiting.draws.adopt, *(entry.rubric for entry in entries)}.intersection(study.known_rubrics):
+        study.take_up(name)
+    return len(entries) + len(waiting.draws.adopt)
+
+
+def _has_news(study: Study, inbox: Inbox) -> bool:
+    """Goes by hashes alone, which is many times quicker than checking the chains."""
+    known = study.history.hashes() if inbox.labels or inbox.databases else set()
+    for path in inbox.databases:
+        with closing(Connection(path)) as db:
+            if History(db, Responses(db)).hashes() - known:
+                return True
+    try:
+        lines = (line for path in inbox.labels for line in path.read_bytes().splitlines() if line.strip())
+        return any(json.loads(line)["hash"] not in known for line in lines)
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return True
+
+
+def merge_waiting(study: Study) -> int:
+    """Merges the entries and draws that `sync` would, and returns how many. Writes no file.
+
+    While nothing waits it is quick, and takes no write lock.
+    """
+    inbox = find_files(study.folder)
+    with study.db.reading():
+        waits = (
+            (inbox.draws and plan_draws(study, inbox.draws).adopt)
+            or read_versions(inbox.versions).items() - (study.history.told_wordings() or {}).items()
+            or (_has_news(study, inbox) and _waiting(study, inbox).entries)
+        )
+    if not waits:
+        return 0
+    with study.db.catching_up(), study.db.writing():
+        return _merge(study, _waiting(study, inbox))
+
+
+def sync(study: Study, use_draw: Path | None = None) -> Synced:
     """Checks everything before it changes anything, and only ever adds to a file."""
-    done, fingerprint = Synced(), _fingerprints(study)
+    fingerprint = _fingerprints(study.responses)
     with study.db.writing():
-        stored = stored_chains(study)
-        files = _read_files(study, stored, fingerprint)
-        done.left_out = len(files.left_out)
+        inbox = find_files(study.folder)
+        waiting = _waiting(study, inbox, use_draw)
+        stored, files, draws, entries = waiting.stored, waiting.files, waiting.draws, waiting.entries
+        done = Synced(len(entries), left_out=len(files.left_out), draws=draws, skipped=inbox.skipped)
+        done.about_unknown = sum(study.responses.result(entry.subject.response_id) is None for entry in entries)
         if not (study.folder / _ATTRIBUTES_FILE).exists():
             write_files(study.folder, {_ATTRIBUTES_FILE: _GITATTRIBUTES.encode()})
+        if draws.replace:
+            path, content = draw_file(study, draws.replace)
+            write_whole(path.with_name(path.name + DROPPED), content)
+        _merge(study, waiting)
+        for path in draws.drop:
+            path.replace(path.with_name(path.name + DROPPED))
+        for rubric in draws.write:
+            path, content = draw_file(study, rubric)
+            write_whole(path, content)
+            done.files.append(path)
+        done.files += write_versions(study, waiting.versions)
         lengths = {}
         for name in sorted({*stored, *files.longest}):
             ours, theirs = stored.get(name, []), files.longest.get(name, [])
-            for line in theirs[len(ours) :]:
-                study.history.adopt(line.entry)
-                done.merged += 1
-                done.about_unknown += study.responses.result(line.entry.subject.response_id) is None
             whole = [*theirs, *ours[len(theirs) :]]
             path = chain_file(study, whole[0].entry)
             if missing := whole[files.lengths.get((path, name), 0) :]:
@@ -138,10 +262,10 @@ def _append(path: Path, lines: Sequence[Line], fingerprint: Fingerprints) -> Non
 def verify_history(study: Study) -> Checked:
     """Raises ChainError at the first altered or missing entry. Work that awaits a sync is only counted."""
     with study.db.catching_up(), study.db.writing():  # keeps a sync from running meanwhile
-        stored = stored_chains(study)
-        files = _read_files(study, stored, _fingerprints(study)).longest
+        waiting = _waiting(study, find_files(study.folder))
+        stored, files = waiting.stored, waiting.files.longest
         synced = study.db.setting(_SYNCED) or {}
-    unwritten = unmerged = 0
+    unwritten, unmerged = len(waiting.draws.write), len(waiting.draws.adopt)
     for name in sorted({*stored, *files, *synced}):
         ours, theirs = stored.get(name, []), files.get(name, [])
         for place, here, there in ((study.db.path.name, ours, theirs), ("annotations/", theirs, ours)):

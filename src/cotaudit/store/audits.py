@@ -1,7 +1,7 @@
 """Audit draws and their populations."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from cotaudit.store.connection import Connection
@@ -39,6 +39,20 @@ class Audits:
                 "REPLACE INTO audit_items VALUES (?, ?, ?, ?, ?, ?, ?)",
                 ((draw.rubric, *item.subject, *item[1:]) for item in items),
             )
+
+    def adopt(self, draws: Sequence[Draw], items: Iterable[AuditItem]) -> None:
+        """Takes over another copy's audit of a rubric, which is this one's or grew from it."""
+        with self._db.writing():
+            self._db.execute("DELETE FROM draws WHERE rubric = ?", [draws[0].rubric])
+            for draw in draws:
+                self.save(draw, items if draw is draws[-1] else ())
+
+    def forget(self, rubric: str) -> None:
+        for table in ("draws", "audit_items"):
+            self._db.execute(f"DELETE FROM {table} WHERE rubric = ?", [rubric])
+
+    def rubrics(self) -> list[str]:
+        return [row[0] for row in self._db.execute("SELECT DISTINCT rubric FROM draws")]
 
     def draws(self, rubric: str) -> list[Draw]:
         rows = self._db.execute(

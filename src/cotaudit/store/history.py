@@ -10,7 +10,8 @@ from typing import Any
 
 from cotaudit.store.connection import Connection
 from cotaudit.store.responses import Responses
-from cotaudit.study.entries import Entry
+from cotaudit.store.rubrics import stored_rubrics
+from cotaudit.study.entries import REPLACES, WORDING, Entry
 from cotaudit.study.records import Subject, canonical_json, digest, timestamp
 
 _ENTRIES = """
@@ -33,10 +34,40 @@ def standing(entries: Iterable[Entry]) -> list[Entry]:
     return [entry for entry in entries if entry.kind != "retract" and entry.hash not in retracted]
 
 
+def in_force(labels: Iterable[Entry]) -> list[Entry]:
+    """Those of one subject's labels, in history order, that no later one has replaced.
+
+    One name on two chains may be two people, so a label replaces one from another chain only if it says so.
+    """
+    kept: list[Entry] = []
+    for new in labels:
+        replaced = new.data.get(REPLACES) or ()
+        kept = [
+            old
+            for old in kept
+            if (old.rater, old.role) != (new.rater, new.role)
+            or (old.chain != new.chain and old.created_at not in replaced)
+        ]
+        kept.append(new)
+    return kept
+
+
+def version_key(entry: Entry) -> str | None:
+    """Labels once recorded only a version's number, which another copy of the study may give to another wording."""
+    numbered_only = entry.kind in ("label", "skip") and entry.rubric_version and WORDING not in entry.data
+    return f"{entry.chain} {entry.rubric} {entry.rubric_version}" if numbered_only else None
+
+
+def unknown_wording(entry: Entry) -> str:
+    return f"{entry.rubric}-v{entry.rubric_version}"
+
+
 class History:
     def __init__(self, db: Connection, responses: Responses) -> None:
         self._db = db
         self._responses = responses
+        self._wordings: dict[tuple[str, int], str] = {}
+        self._told: dict[str, str] | None = None
 
     def append(self, entry: Entry) -> Entry:
         """Chains and commits an entry. Once this returns it is on disk; else it raises StoreError."""
@@ -45,9 +76,59 @@ class History:
             seq, previous = self.head(chain)
             created_at = entry.created_at or self._next_moment(entry.subject)
             entry = replace(entry, chain=chain, seq=seq + 1, previous=previous, created_at=created_at)
+            entry = replace(entry, data=self._with_context(entry))
             entry = replace(entry, hash=entry.expected_hash())
             self.adopt(entry)
         return entry
+
+    def _with_context(self, entry: Entry) -> dict[str, Any]:
+        data = {name: value for name, value in entry.data.items() if name != REPLACES}
+        if version_key(entry):
+            data[WORDING] = self.wording_here(entry)
+        if entry.kind == "label" and (replaced := self._changed_elsewhere(entry)):
+            data[REPLACES] = [old.created_at for old in replaced]
+        return data
+
+    def _changed_elsewhere(self, entry: Entry) -> list[Entry]:
+        """The labels under this name from other copies that the rater had before them as their own."""
+        earlier = (old for old in standing(self.about(entry.subject, entry.rubric)) if old.kind == "label")
+        mine = [
+            old
+            for old in in_force(old for old in earlier if old.created_at < entry.created_at)
+            if (old.rater, old.role) == (entry.rater, entry.role)
+        ]
+        others = [old for old in mine if old.chain != entry.chain]
+        if entry.role == "adjudicator":  # who is shown every ruling
+            return others
+        return [old for old in others if old.value == others[-1].value] if others == mine else []
+
+    def wording(self, entry: Entry) -> str | None:
+        """The code of the wording that a label or skip was given under. None if it names no version."""
+        if (key := version_key(entry)) is None:
+            return entry.data.get(WORDING)
+        return (self.told_wordings() or {}).get(key) or self.wording_here(entry)
+
+    def wording_here(self, entry: Entry) -> str:
+        """What the entry's version number stands for in this copy."""
+        key = (entry.rubric, entry.rubric_version or 0)
+        if key not in self._wordings:
+            self._wordings = {(each.name, each.version): each.wording_code for each in stored_rubrics(self._db)}
+        return self._wordings.get(key) or unknown_wording(entry)
+
+    def told_wordings(self) -> dict[str, str] | None:
+        """By `version_key`, the wordings that a sync has established. None before the first."""
+        if self._told is None:
+            self._told = self._db.setting("wordings")
+        return self._told
+
+    def tell_wordings(self, wordings: dict[str, str]) -> None:
+        self._db.set_setting("wordings", wordings)
+        self._told = None
+
+    def is_local(self, entry: Entry) -> bool:
+        """Whether it was made in this copy of the study."""
+        copy = self._db.setting("copy")
+        return bool(copy) and entry.chain == digest([copy["id"], entry.rater])[:16]
 
     def adopt(self, entry: Entry) -> None:
         """Stores an entry that was chained elsewhere, exactly as it is."""
@@ -85,6 +166,9 @@ class History:
         rows = self._db.execute("SELECT seq, hash FROM history WHERE chain = ? ORDER BY seq DESC LIMIT 1", [chain])
         seq, last_hash = next(iter(rows.fetchall()), (0, ""))
         return seq, last_hash
+
+    def hashes(self) -> set[str]:
+        return {row[0] for row in self._db.execute("SELECT hash FROM history")}
 
     def chains(self) -> list[str]:
         return [row[0] for row in self._db.execute("SELECT DISTINCT chain FROM history ORDER BY chain")]

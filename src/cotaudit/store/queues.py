@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection, Sequence
 from typing import Any, Literal, TypeAlias
 
+from cotaudit.store.audits import SETTLED_BEFORE
 from cotaudit.store.connection import Connection
 from cotaudit.store.populations import population_sql
 from cotaudit.study.records import Subject
@@ -48,15 +49,18 @@ class QueueQueries:
     def applies_to_any(self) -> bool:
         return bool(self._subjects(f"{self._population} LIMIT 1"))
 
-    def drawn(self) -> list[Subject]:
+    def drawn(self, response_id: str | None = None) -> list[Subject]:
         """The audit's items that are still in the population, each in its turn."""
-        return self._applying("SELECT * FROM audit_items WHERE rubric = :rubric AND turn IS NOT NULL", "ORDER BY turn")
+        return self._audit_items("turn IS NOT NULL", "turn", response_id)
 
-    def drawn_about(self, response_id: str) -> list[Subject]:
-        return self._applying(
-            "SELECT * FROM audit_items WHERE rubric = :rubric AND response_id = :id AND turn IS NOT NULL",
-            id=response_id,
-        )
+    def settled_before(self, response_id: str | None = None) -> list[Subject]:
+        """In an order that mixes the cells."""
+        return self._audit_items(f"turn IS NULL AND draw = {SETTLED_BEFORE}", "position, stratum", response_id)
+
+    def _audit_items(self, condition: str, order: str, response_id: str | None) -> list[Subject]:
+        condition += "" if response_id is None else " AND response_id = :id"
+        candidates = f"SELECT * FROM audit_items WHERE rubric = :rubric AND {condition}"
+        return self._applying(candidates, f"ORDER BY {order}", id=response_id)
 
     def last_row(self) -> int:
         return int(self._db.value("SELECT max(pk) FROM responses") or 0)

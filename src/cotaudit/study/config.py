@@ -116,6 +116,9 @@ class Audit(Section):
     overlap: Annotated[float, Field(ge=0, le=1)] = 0.2  # the share of an audit that two reviewers label
     width: Annotated[float, Field(gt=0, le=1)] = 0.2  # the width of interval that advice aims at
     monitor_recall: Annotated[float, Field(gt=0, le=1)] = 0.9
+    settle: Literal["unanimous", "majority"] = "unanimous"  # a majority takes three or more reviewers
+    # Pairs of a rubric's wordings that mean the same, by their codes. `cotaudit keep-labels` writes them.
+    same_meaning: list[Annotated[list[str], Field(min_length=2, max_length=2)]] | None = None
 
 
 class Measure(Section):

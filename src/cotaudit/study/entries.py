@@ -18,6 +18,10 @@ Role: TypeAlias = Literal["reviewer", "adjudicator"]
 # answer    `value` is the letter that the response really gave, or None if it gave none
 Kind: TypeAlias = Literal["label", "skip", "retract", "reveal", "flag", "note", "evidence", "answer"]
 
+# Keys of `data` that decide whether a label counts, so every copy of an entry has to keep them.
+WORDING = "wording"  # the code of the rubric's wording that the rater saw
+REPLACES = "replaces"  # the `created_at` of each label of this rater's, from another copy, that this one changes
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:

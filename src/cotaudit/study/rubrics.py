@@ -1,12 +1,13 @@
 """Rubrics: the questions that judges and people answer, as data that both read."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from cotaudit.study.records import HINT
+from cotaudit.study.records import HINT, digest
 from cotaudit.study.sweep import CUE, PARAPHRASE, PERSONA, RATIONALE, REPEAT
 from cotaudit.study.validation import Section, load_toml, require_unique
 
@@ -77,6 +78,21 @@ class Rubric(Section):
     def about_pairs(self) -> bool:
         return self.applies_to in PAIR_FACTORS
 
+    @property
+    def wording(self) -> list[str]:
+        """All that a label's meaning rests on, a line each. Keys, splits, order and spacing are no part of it."""
+        lines = [
+            f"{self.name}, of the {self.reads} of {self.applies_to}: {self.question}",
+            *sorted(f"{choice.name}: {choice.meaning}" for choice in self.labels),
+            self.guidance,
+        ]
+        return [" ".join(line.split()) for line in lines]
+
+    @property
+    def wording_code(self) -> str:
+        """Names the wording in every copy of a study, as a version number can't. Stored labels depend on it."""
+        return _wording_code(self)
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         require_unique(self.label_names, "label")
@@ -89,6 +105,11 @@ class Rubric(Section):
                     f"the yes of '{split.metric}' must be some, and not all, of {', '.join(self.label_names)}."
                 )
         return self
+
+
+@lru_cache(maxsize=64)
+def _wording_code(rubric: Rubric) -> str:
+    return digest(rubric.wording)[:12]
 
 
 def built_in_rubric(name: str) -> Rubric:
