@@ -175,7 +175,7 @@ def test_the_gate_fails_once_the_guidance_is_reversed_after_people_labelled(tmp_
     label(study, {id_: truth(id_) for id_ in responses})
     cli(study, "gate")
     edit_rubric(study, *REVERSED)
-    assert "keep-labels`" in cli(study, "gate", expect=1).output
+    assert "`cotaudit keep-labels`" in cli(study, "gate", expect=1).output
     claim = rate(study)
     assert (claim["status"], claim["human_labels"], claim["counts"]["labels_of_older_rubric"]) == ("unaudited", 0, 200)
     assert "Entries: 400." in cli(study, "verify").stdout

@@ -121,5 +121,5 @@ def test_labels_from_before_an_edit_of_the_rubric_are_named(folder):
     rubric = (files("cotaudit.study") / "builtin_rubrics/refusal.toml").read_text()
     (folder / "refusal.toml").write_text(rubric.replace("what was asked", "all that was asked"))
     edit(folder / "study.toml", "[[judges]]", '[[rubrics]]\npath = "refusal.toml"\n[[judges]]')
-    for command in ("claims", "gate"):
-        assert "earlier version of the rubric" in cli(folder, command).output
+    for command, code in (("claims", 0), ("gate", 1)):
+        assert "earlier version of the rubric" in cli(folder, command, expect=code).output

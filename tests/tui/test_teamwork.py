@@ -120,7 +120,7 @@ async def test_the_end_of_a_queue_counts_what_was_passed_over_without_a_ruling(t
         add_label(study, subject, RUBRIC, "relied", "colleague")
     async with running(study, "lead", "judge-vs-person") as pilot:
         await pilot.press("s", "2", "enter", "right")
-        assert "you passed over 2" in shown(pilot) and "nothing more" not in shown(pilot)
+        assert "you skipped 2" in shown(pilot) and "nothing more" not in shown(pilot)
         await pilot.press("b", "b", "b", "2", "enter", "right", "2", "enter")
         assert "nothing more for you" in shown(pilot)
     async with running(study, "colleague", "overruled") as pilot:

@@ -35,7 +35,7 @@ def gate(metrics: tuple[str, ...], where: dict[str, list[str]], accept_unaudited
 
 def _print(decided: "Gate", margin: float) -> None:
     from cotaudit.cli.output import print_table, say
-    from cotaudit.report.wording import figure, place, span
+    from cotaudit.report.wording import figure, older_notes, place, span
 
     rows = [
         [
@@ -50,7 +50,7 @@ def _print(decided: "Gate", margin: float) -> None:
     if rows:
         headings = ["result", "difference", "points", "95% interval", "what would settle it"]
         print_table(f"Against a margin of ±{margin * 100:g} points", headings, rows)
-    for problem in decided.problems:
+    for problem in (*decided.problems, *older_notes(check.claim for check in decided.checks if check.problems)):
         say(problem)
     failed = sum(bool(check.problems) for check in decided.checks)
     if not decided.passed:

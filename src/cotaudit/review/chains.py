@@ -123,5 +123,6 @@ def require_same(one: Sequence[Line], other: Sequence[Line]) -> None:
         if ours.entry.hash != theirs.entry.hash:
             raise ChainError(
                 f"{theirs.place}: {describe(theirs.entry)} differs from the one in {ours.place}: the chain has been "
-                "altered or has forked. Move the wrong copy away; `import labels` can bring in what it alone has."
+                "altered or has forked. Move the wrong copy out of the study's folder; `import labels` can bring in "
+                "what it alone has."
             )

@@ -101,7 +101,10 @@ def learn_versions(study: Study, held: Iterable[Entry], arriving: Sequence[Entry
     numbered = {key: entry for entry in arriving if (key := version_key(entry))}
     foreign = {entry.rubric for entry in numbered.values() if history.wording_here(entry) == unknown_wording(entry)}
     unknown = {key: unknown_wording(entry) for key, entry in numbered.items() if entry.rubric in foreign}
-    history.tell_wordings({**unknown, **known, **told})
+    # Only a copy with an audit can have made the pack, so no other vouches for its numbers.
+    audited = study.audits.rubrics()
+    ours = {key: history.wording_here(entry) for key, entry in numbered.items() if entry.rubric in audited}
+    history.tell_wordings({**ours, **unknown, **known, **told})
 
 
 def write_versions(study: Study, told: Mapping[str, str]) -> list[Path]:

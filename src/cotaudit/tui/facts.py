@@ -69,7 +69,7 @@ def ending(session: Session) -> Content:
     if session.length and (queue.listed or queue.mode == "look"):
         headline = one_line(f"{queue.title}: that was the last", "bold")
     elif not queue.listed and (passed := session.passed_over):
-        headline = one_line(f"{queue.title}: you passed over {passed:,}", "bold $text-warning")
+        headline = one_line(f"{queue.title}: you skipped {passed:,}", "bold $text-warning")
         told.append("Those are still without a ruling.")
     else:
         headline = one_line(f"✓ {queue.title}: nothing more for you", "bold $text-success")
