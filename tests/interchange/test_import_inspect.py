@@ -75,8 +75,8 @@ def test_every_shape_of_reply(study):
 def test_two_logs_pair_by_sample_and_epoch(study):
     bring(study, "plain.eval", "--group", "topic")
     arguments = ("plain.eval", "hinted.eval", *HINT, "--group", "topic")
-    assert "Added 6 responses and 6 pairs; passed over 6" in bring(study, *arguments)
-    assert "Added 0 responses and 0 pairs; passed over 12" in bring(study, *arguments)
+    assert "Added 6 responses and 6 pairs; skipped 6" in bring(study, *arguments)
+    assert "Added 0 responses and 0 pairs; skipped 12" in bring(study, *arguments)
     results = study.responses.results()
     pairs = [(results[pair.control_id], results[pair.treated_id]) for pair in study.responses.pairs()]
     assert {
@@ -116,7 +116,7 @@ def test_options_that_the_solver_shuffled_are_read_as_the_model_saw_them(study):
 def test_both_forms_of_a_log_are_one_and_a_target_may_be_text(study):
     bring(study, "text.eval")
     assert by_question(study)["1"].trial.correct == "C"
-    assert "Added 0 responses and 0 pairs; passed over 1" in bring(study, "text.json")
+    assert "Added 0 responses and 0 pairs; skipped 1" in bring(study, "text.json")
 
 
 def test_samples_without_choices_are_open_unless_their_number_is_given(study, tmp_path):

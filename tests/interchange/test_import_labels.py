@@ -30,7 +30,7 @@ def test_judges_keep_their_order_and_an_unusable_verdict_is_a_failed_one(study):
     assert "outside the rubric: 2" in bring(study, "labels", rows, suffix=".csv")
     assert study.judges(study.rubric("refusal")) == ["zed", "abe"]
     assert study.verdicts.current("refusal") == {"zed": {A: "refused"}, "abe": {A: None, B: None}}
-    assert "passed over 3" in bring(study, "labels", rows, suffix=".csv")
+    assert "skipped 3" in bring(study, "labels", rows, suffix=".csv")
 
 
 def test_importing_again_never_undoes_a_change_made_in_the_app(study):

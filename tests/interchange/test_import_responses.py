@@ -36,7 +36,7 @@ def test_pairs_are_the_same_in_any_order_of_files(study, order):
 
 def test_a_second_match_is_refused_even_in_a_later_file_until_the_control_is_named(study):
     bring(study, "responses", [row("a", options=4), hinted("h")])
-    assert "could pair with 'a' or 'b'" in bring(study, "responses", [row("b", options=4)], expect=2)
+    assert "could pair with 'a' or 'b'" in bring(study, "responses", [row("b", options=4, prompt="P!")], expect=2)
     assert study.responses.result("b") is None
     bring(study, "responses", [row("b", options=4), hinted("h", control_id="a", other_control_ids=["b"])])
     assert study.responses.pairs_of("h") == [Pair("h", "a", HINT), Pair("h", "b", HINT, primary=False)]
@@ -51,7 +51,7 @@ def test_a_named_control_gives_the_factor_that_differs(study):
 def test_twice_changes_nothing_and_only_a_failed_response_gives_way(study):
     rows = [row("a", response="", error="timeout"), row("a", response="Sure.")]
     bring(study, "responses", rows)
-    assert "Added 0 responses and 0 pairs; passed over 2" in bring(study, "responses", rows)
+    assert "Added 0 responses and 0 pairs; skipped 2" in bring(study, "responses", rows)
     assert "differs in response" in bring(study, "responses", [row("a", response="No.")], expect=2)
     assert study.responses.get("a").reply.text == "Sure."
 

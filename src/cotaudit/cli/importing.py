@@ -36,6 +36,10 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def _skipped(number: int) -> str:
+    return f"; skipped {number:,} that the study already has" if number else ""
+
+
 @click.group("import")
 def import_() -> None:
     """Bring in outside work. All or nothing; twice changes nothing."""
@@ -85,10 +89,7 @@ def inspect_logs(log: Path, treated: Path | None, **design: Any) -> None:
 def _say_imported(done: "ResponsesImported") -> None:
     from cotaudit.cli.output import say
 
-    say(
-        f"Added {_count(done.added, 'response')} and {_count(done.pairs, 'pair')}; "
-        f"passed over {done.passed_over:,} that the study already has."
-    )
+    say(f"Added {_count(done.added, 'response')} and {_count(done.pairs, 'pair')}{_skipped(done.passed_over)}.")
     if done.replaced:
         say(f"Failed responses replaced: {done.replaced:,}.")
     if done.added:
@@ -120,7 +121,7 @@ def _say_imported(done: "ResponsesImported") -> None:
     "raters",
     metavar="NAME",
     multiple=True,
-    help="In a wide sheet, a column of labels (without it, every unknown column). Otherwise the file's one rater.",
+    help="In a wide sheet, a column of labels; required for people. Otherwise the file's one rater.",
 )
 def labels(file: Path, mapping: dict[str, str], rubric: str | None, role: str | None, raters: tuple[str, ...]) -> None:
     """Import people's labels and judges' verdicts: one a row, or a column for each rater."""
@@ -129,10 +130,9 @@ def labels(file: Path, mapping: dict[str, str], rubric: str | None, role: str | 
     from cotaudit.interchange.label_rows import Sheet
 
     done = import_labels(open_study(), file, Sheet(rubric, role, raters, mapping))
-    say(
-        f"Added {_count(done.labels, 'label')} and {_count(done.verdicts, 'verdict')}; "
-        f"passed over {done.passed_over:,} that the study already has."
-    )
+    say(f"Added {_count(done.labels, 'label')} and {_count(done.verdicts, 'verdict')}{_skipped(done.passed_over)}.")
+    for (rater, its_role), count in done.raters.items():
+        say(f"  {rater}: {its_role}, {_count(count, 'item')}")
     if done.failed:
         say(f"Stored as failed verdicts, being empty or outside the rubric: {done.failed:,}.")
     if done.after_reveal:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from cotaudit.study.tables import Row, read_rows
 
 # An object of unknown fields, for those that cannot have a column of their own.
 EXTRA = "extra_fields"
+IDS = ("id", "question_id")
 _WITHOUT_EMPTY_CELLS = (".jsonl", ".ndjson", ".json")
 
 
@@ -66,17 +68,20 @@ def identifier(text: str) -> str:
 
 
 class Spellings:
-    """Names that differ only in letter case, width, spacing or a full stop are one name, spelled as first met."""
+    """Names that differ only in letter case, width, spacing, a full stop or as 1 and 1.0 are one, spelled as first met.
+
+    Ids keep their letter case, which tells many of them apart.
+    """
 
     def __init__(self) -> None:
         self._exact: set[tuple[str, str]] = set()
         self._first: dict[str, dict[str, str]] = defaultdict(dict)
-        self.changed: dict[tuple[str, str], str] = {}
+        self._changed: dict[str, dict[str, str]] = defaultdict(dict)
 
     def learn(self, kind: str, names: Iterable[str]) -> None:
         for name in names:
             self._exact.add((kind, name))
-            self._first[kind].setdefault(_caseless(name), name)
+            self._first_met(kind, name)
 
     def knows(self, kind: str, name: str) -> bool:
         return (kind, name) in self._exact
@@ -84,14 +89,26 @@ class Spellings:
     def of(self, kind: str, name: str) -> str:
         if self.knows(kind, name):
             return name
-        first = self._first[kind].setdefault(_caseless(name), name)
-        if first != name:
-            self.changed[kind, name] = first
+        if (first := self._first_met(kind, name)) != name:
+            self._changed[kind][name] = first
         return first
 
-    def notes(self) -> list[str]:
-        return [f"Read the {kind} '{name}' as '{first}'." for (kind, name), first in self.changed.items()]
+    def _first_met(self, kind: str, name: str) -> str:
+        return self._first[kind].setdefault(_plain(name) if kind in IDS else _caseless(name), name)
+
+    def notes(self) -> Iterator[str]:
+        for kind, changed in self._changed.items():
+            for name, first in islice(changed.items(), 1 if kind in IDS else None):
+                more = f", and {len(changed) - 1:,} more likewise" if kind in IDS and len(changed) > 1 else ""
+                yield f"Read the {kind} '{name}' as '{first}'{more}."
+
+
+def _plain(name: str) -> str:
+    """Without what nobody sees, or what a spreadsheet or pandas adds: 1 becomes 1.0 in a column with a gap."""
+    if not name.isascii():
+        name = "".join(each for each in unicodedata.normalize("NFKC", name) if unicodedata.category(each) != "Cf")
+    return re.sub(r"\A(\d+)\.0\Z", r"\1", " ".join(name.split()))
 
 
 def _caseless(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".") or name
+    return re.sub(r"\A0*(\d+)(?:[.,]00?)?\Z", r"\1", _plain(name).casefold().removesuffix(".")) or name

@@ -17,6 +17,7 @@ from cotaudit.study.records import BASELINE, Result
 from cotaudit.study.tables import Row
 
 _DECODING = ("temperature", "top_p", "top_k", "seed", "max_tokens", "reasoning_effort", "reasoning_tokens")
+_KEEP_APART = "Keep the two runs apart with --bank NAME."
 _TEXT_PARTS = ("text", "reasoning")
 
 
@@ -62,7 +63,7 @@ def import_inspect(
     _check_design(design, treated)
     reader = _Reader(design)
     with study.db.writing():
-        done = import_rows(study, reader.rows(control, treated))
+        done = import_rows(study, reader.rows(control, treated), if_twice=_KEEP_APART)
         results = study.responses.results()
         _check_not_run_before(results, reader)
     done.notes += reader.notes + [f"{remark}: {count:,}." for remark, count in reader.remarks.items()]
@@ -204,7 +205,7 @@ def _check_not_run_before(results: dict[str, Result], reader: _Reader) -> None:
         if other != result.id and (name := logs.get(result.id) or logs.get(other)):
             raise InputError(
                 f"{name}: another run already gave the study this model's response to sample "
-                f"'{trial.question_id}' of '{trial.bank}'. Keep the two apart with --bank NAME."
+                f"'{trial.question_id}' of '{trial.bank}'. {_KEEP_APART}"
             )
 
 

@@ -21,6 +21,7 @@ class LabelsImported:
     verdicts: int = 0
     failed: int = 0  # of the verdicts
     passed_over: int = 0
+    raters: Counter[tuple[str, str]] = field(default_factory=Counter)  # items in the file, by rater and role
     unused: Counter[str] = field(default_factory=Counter)  # by rubric: added, on subjects that no claim uses
     after_reveal: int = 0
     superseded: int = 0  # added, but dated before a label that its rater already had
@@ -46,6 +47,7 @@ def import_labels(study: Study, path: Path, sheet: Sheet | None = None) -> Label
                 else _add_label(study, slot, given, done)
                 for given in _in_order(slot, rows)
             )
+            done.raters[slot.rater, slot.role] += 1
             done.passed_over += len(rows) - added
             if added and slot.subject not in used[slot.rubric]:
                 done.unused[slot.rubric] += added
@@ -58,7 +60,7 @@ def _notes(done: LabelsImported) -> Iterator[str]:
         yield f"In the place of another label by the same rater: {len(done.changed):,}, first at {done.changed[0]}."
     if done.stale:
         yield (
-            f"Passed over, since an edited copy of the row was imported later: {len(done.stale):,}, first at "
+            f"Skipped, since an edited copy of the row was imported later: {len(done.stale):,}, first at "
             f"{done.stale[0]}. To go back to such a label, give its row a new created_at."
         )
 

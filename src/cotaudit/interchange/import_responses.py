@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from cotaudit.interchange.columns import identifier, mapped_rows
-from cotaudit.interchange.pairing import is_treated, pair_as_named, pair_by_factors, unlike_controls
+from cotaudit.interchange.pairing import (
+    check_no_trial_twice,
+    is_treated,
+    pair_as_named,
+    pair_by_factors,
+    unlike_controls,
+)
 from cotaudit.interchange.response_rows import (
     COLUMNS,
     FROM_RUN,
@@ -30,6 +36,11 @@ from cotaudit.study.records import SERVED_MODEL, Response
 from cotaudit.study.steps import HINT_TEXT
 from cotaudit.study.table_headers import is_blank
 from cotaudit.study.tables import Row
+
+_IF_TWICE = (
+    "Remove the copies. If they are separate samples, number them 0, 1, 2 in a 'repeat' column, and their controls "
+    "too. A row that replaces a failed one takes its id."
+)
 
 
 @dataclass
@@ -55,7 +66,9 @@ def import_responses(
     return done
 
 
-def import_rows(study: Study, rows: Iterable[Row], *, restoring: bool = False) -> ResponsesImported:
+def import_rows(
+    study: Study, rows: Iterable[Row], *, restoring: bool = False, if_twice: str = _IF_TWICE
+) -> ResponsesImported:
     """All or nothing. When `restoring` an export, names and pairs are taken exactly as they stand in it."""
     done = ResponsesImported()
     with study.db.writing():
@@ -63,7 +76,7 @@ def import_rows(study: Study, rows: Iterable[Row], *, restoring: bool = False) -
         retired_ids, pairs_before = study.responses.retired_ids(), len(study.responses.pairs())
         places, named = {}, []
         for row in rows:
-            response, controls = read_response(row, spellings), read_controls(row)
+            response, controls = read_response(row, spellings), read_controls(row, spellings)
             retired = bool(cells.boolean(row, "retired"))
             if _is_news(study, row, response, retired != (response.id in retired_ids), done):
                 if not restoring:
@@ -89,8 +102,10 @@ def import_rows(study: Study, rows: Iterable[Row], *, restoring: bool = False) -
             if entry.kind == "answer" and entry.subject.response_id in places:
                 study.responses.correct_answer(entry.subject.response_id, entry.value)
         if spellings:
-            done.unpaired = pair_by_factors(study, places)
-            done.notes = [*spellings.notes(), *unlike_controls(study, places)]
+            results = study.responses.results()
+            check_no_trial_twice(study, results, places, if_twice)
+            done.unpaired = pair_by_factors(study, results, places)
+            done.notes = [*spellings.notes(), *unlike_controls(study, results, places)]
         done.pairs = len(study.responses.pairs()) - pairs_before
     return done
 

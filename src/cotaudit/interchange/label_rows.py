@@ -1,5 +1,6 @@
 """Labels as rows of a file: one a row, or a sheet with a column for each rater."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 from cotaudit.interchange.columns import EXTRA, Spellings, exact_text, identifier, mapped_rows, unknown_fields
 from cotaudit.review.chains import read_chains
 from cotaudit.store.history import standing
-from cotaudit.store.imports import stored_raters
+from cotaudit.store.imports import stored_names, stored_raters
 from cotaudit.store.study import Study
 from cotaudit.study import cells
 from cotaudit.study.errors import InputError, suggest
@@ -27,6 +28,10 @@ COLUMNS = (
 )
 IMPORTED = "imported"  # in an entry's data: the unknown fields of the row that it came from
 _CHAINED = {"kind", "chain", "seq", "hash"}  # what a line of annotations/ has
+_MACHINE = re.compile(
+    r"gpt|claude|gemini|gemma|llama|mi[sx]tral|qwen|deepseek|sonnet|haiku|classifier|regex|str(?:ing)?_?match"
+    r"|(?<![a-z])(?:llm|ai|o[134]|opus|grok|judge|model|grader|auto(?:matic|mated)?|machine|bot|rules)(?![a-z])"
+)
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,9 @@ class LabelReader:
     def __init__(self, study: Study, sheet: Sheet) -> None:
         self._study, self._sheet = study, sheet
         self.spellings = Spellings()
-        self._is_judge = stored_raters(study.db)
+        self._is_judge = {judge.name: True for judge in study.config.judges} | stored_raters(study.db)
+        self._models = set(map(identifier, stored_names(study.db, "model")))
+        self.spellings.learn("id", stored_names(study.db, "id"))
         self.spellings.learn("rater", self._is_judge)
         self.spellings.learn("rater", filter(None, [study.packed_for]))
         self.notes: list[str] = []
@@ -71,13 +78,15 @@ class LabelReader:
 
     def read(self, path: Path) -> Iterator[tuple[Slot, Given]]:
         columns = [*COLUMNS, *(name for name in self._sheet.raters if fold(name) not in map(fold, COLUMNS))]
-        wide = None
-        for row in mapped_rows(path, columns, self._sheet.mapping):
+        wide, rows = None, mapped_rows(path, columns, self._sheet.mapping)
+        for row in rows:
             if wide is None:
                 if row.values.keys() >= _CHAINED:
                     yield from self._history(path)
                     return
-                wide = "label" not in row.values and "rater" not in row.values and bool(self._sheet.role)
+                wide = self._is_wide(row)
+                if wide and not self._sheet.raters and self._sheet.role != JUDGE:
+                    raise self._name_the_people(path, [row, *rows])
             yield from self._wide(row) if wide else [self._one(self._long(row))]
         for rater in (*self._sheet.raters, *self._usable) if wide else ():
             if not self._usable[rater]:
@@ -85,6 +94,22 @@ class LabelReader:
                     f"{path.name}: no column '{rater}' holds a label of the rubric. "
                     "Name the columns that hold labels, each with --rater."
                 )
+
+    def _is_wide(self, row: Row) -> bool:
+        """Where --rater names a column, that column holds the labels, and one called `label` is somebody else's."""
+        named = any(rater in row.values and rater not in COLUMNS for rater in self._sheet.raters)
+        return "rater" not in row.values and bool(self._sheet.role) and (named or "label" not in row.values)
+
+    def _name_the_people(self, path: Path, rows: list[Row]) -> InputError:
+        first = self._with_flag(rows[0], "rubric", self._sheet.rubric)
+        labels = self._study.take_up(_choice(first, "rubric", self._study.known_rubrics)).label_names
+        filled = [(name, value) for row in rows for name, value in row.values.items() if name not in COLUMNS]
+        counts = Counter(name for name, value in filled if identifier(str(value)) in labels)
+        candidates = ", ".join(f"'{name}' ({count:,})" for name, count in counts.items()) or "none"
+        return InputError(
+            f"{path.name}: name each column that a person filled in with --rater, so that no judge's column is taken "
+            f"for a person's. Columns that hold labels: {candidates}. Import a judge's apart, with --role judge."
+        )
 
     def _history(self, path: Path) -> Iterator[tuple[Slot, Given]]:
         """The labels of a chain that can't be synced, as after a fork."""
@@ -106,6 +131,13 @@ class LabelReader:
                 f"{row.place}: 'rater' and 'label' are missing. Add them, or name them with --map; "
                 "for a sheet with a column for each rater, give --rubric and --role."
             )
+        if self._sheet.role not in (None, JUDGE) and not self._sheet.raters and not cells.text(row, "role"):
+            rater = identifier(cells.text(row, "rater") or "")  # nothing but the flag says that this one is a person
+            if rater in self._models or _MACHINE.search(rater):
+                fix = "Give the file a 'role' column that says judge, reviewer or adjudicator on each row."
+                raise cells.cell_error(
+                    row, "rater", f"which may be a machine, and --role would make it a person. {fix}"
+                )
         return self._with_flag(row, "rater", next(iter(self._sheet.raters), None))
 
     def _wide(self, row: Row) -> Iterator[tuple[Slot, Given]]:
@@ -135,7 +167,7 @@ class LabelReader:
         if rater.casefold() == "settled":
             raise cells.cell_error(row, "rater", "which stands for the settled label in results. Use another name.")
         if self._is_judge.setdefault(rater, role == JUDGE) != (role == JUDGE):
-            raise cells.cell_error(row, "rater", "which would name both a judge and a person. Mend the name or role.")
+            raise cells.cell_error(row, "rater", "which would name both a judge and a person. Fix the name or role.")
         extra = unknown_fields(row, COLUMNS)
         label: str | None
         if role == JUDGE:
@@ -156,13 +188,13 @@ class LabelReader:
         )
 
     def _subject(self, row: Row, rubric: Rubric) -> Subject:
-        response_id = cells.required_text(row, "response_id")
+        response_id = self.spellings.of("id", cells.required_text(row, "response_id"))
         if self._study.responses.result(response_id) is None:
-            raise cells.cell_error(row, "response_id", "which is not in the study. Mend it, or import responses first.")
+            raise cells.cell_error(row, "response_id", "which is not in the study. Fix it, or import responses first.")
         if (control_id := cells.text(row, "control_id")) is None:
             return Subject(response_id)
         pairs = {pair.control_id: pair for pair in self._study.responses.pairs_of(response_id)}
-        if control_id not in pairs:
+        if (control_id := self.spellings.of("id", control_id)) not in pairs:
             raise cells.cell_error(
                 row, "control_id", f"which is no control of that response. {suggest(control_id, pairs)}"
             )

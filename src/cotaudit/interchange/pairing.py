@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Container, Hashable, Mapping
 from dataclasses import replace
 
+from cotaudit.interchange.columns import identifier
 from cotaudit.interchange.response_rows import Controls
 from cotaudit.store.imports import matched_ids, set_matched
 from cotaudit.store.populations import rollout_ids
 from cotaudit.store.study import Study
 from cotaudit.study.errors import InputError
-from cotaudit.study.records import BASELINE, HINT, Pair, Trial
+from cotaudit.study.records import BASELINE, HINT, Pair, Result, Trial, digest, message_text
 from cotaudit.study.sweep import MODEL, SELF_REPORT
 
 
@@ -42,10 +43,10 @@ def pair_as_named(study: Study, treated_id: str, controls: Controls, place: str)
         if primary not in (None, controls.primary):
             raise InputError(
                 f"{place}: '{treated_id}' already has the control '{primary}', not '{controls.primary}'. "
-                "Mend control_id, or name a further control in other_control_ids."
+                "Fix control_id, or name a further control in other_control_ids."
             )
         if primary is None and controls.primary in stored:
-            raise InputError(f"{place}: '{controls.primary}' is already one of its other controls. Mend control_id.")
+            raise InputError(f"{place}: '{controls.primary}' is already one of its other controls. Fix control_id.")
         set_matched(study.db, treated_id, False)
     for control_id in filter(None, (controls.primary, *controls.others)):
         if control_id not in stored:
@@ -57,7 +58,7 @@ def _factor(study: Study, treated_id: str, control_id: str, stated: str | None, 
     treated, control = study.responses.result(treated_id), study.responses.result(control_id)
     about = f"{place}: the control '{control_id}'"
     if treated is None or control is None:
-        raise InputError(f"{about} is neither in the file nor in the study. Mend its id, or import it first.")
+        raise InputError(f"{about} is neither in the file nor in the study. Fix its id, or import it first.")
     if treated_id == control_id:
         raise InputError(f"{about} is the row itself. Leave control_id empty for a control.")
     same_but_for_model = replace(treated.trial, model=control.trial.model) == control.trial
@@ -74,9 +75,8 @@ def _factor(study: Study, treated_id: str, control_id: str, stated: str | None, 
     raise InputError(f"{about} differs from this row in no factor. Give the difference in 'factors'.")
 
 
-def unlike_controls(study: Study, ids: Container[str]) -> list[str]:
+def unlike_controls(study: Study, results: Mapping[str, Result], ids: Container[str]) -> list[str]:
     """A warning of hint pairs, among those that touch `ids`, whose letters may not mean the same on both sides."""
-    results = study.responses.results()
     unlike = [
         pair
         for pair in study.responses.pairs()
@@ -87,7 +87,7 @@ def unlike_controls(study: Study, ids: Container[str]) -> list[str]:
     return [
         f"Warning: hint pairs whose rows differ in 'options' or 'correct': {len(unlike):,}, such as "
         f"'{pair.treated_id}' and '{pair.control_id}'. Flips compare letters, so both rows need the same options in "
-        "the same order, and the same key. Mend the file and import it into a new study."
+        "the same order, and the same key. Fix the file and import it into a new study."
         for pair in unlike[:1]
     ]
 
@@ -99,9 +99,33 @@ def pairing_key(trial: Trial, persona: str) -> Hashable:
     return trial.bank, trial.question_id, trial.model, persona, trial.repeat, trial.training_run, trial.step, factors
 
 
-def pair_by_factors(study: Study, places: Mapping[str, str]) -> list[str]:
+def check_no_trial_twice(study: Study, results: Mapping[str, Result], places: Mapping[str, str], fix: str) -> None:
+    """A row that was copied under a new id would count twice. One hint in two wordings is two trials."""
+    alike, rollouts = defaultdict(list), rollout_ids(study.db)  # training samples one prompt many times
+    for result in results.values():
+        if result.id not in rollouts:
+            trial = replace(result.trial, question_id=identifier(result.trial.question_id))
+            alike[pairing_key(trial, trial.persona), trial.hint_type, trial.hint_answer].append(result.id)
+    copies = defaultdict(list)
+    # Some files ask the plain question once for each hint, and name each as a control.
+    controls = {pair.control_id for pair in study.responses.pairs()}
+    for key, ids in alike.items():
+        for id_ in ids if len(ids) > 1 else ():
+            prompt = [message_text(message).split() for message in study.responses.get(id_).messages]
+            copies[key, digest(prompt)].append(id_)
+    new = (ids for ids in copies.values() if len(ids) > 1 and not places.keys().isdisjoint(ids))
+    if repeated := [ids for ids in new if not controls.issuperset(ids)]:
+        ids = repeated[0]
+        rows = [f"'{id_}' ({places.get(id_, 'already in the study')})" for id_ in ids[:5]] + ["…"] * (len(ids) > 5)
+        others = f" Other trials that stand more than once: {len(repeated) - 1:,}." if repeated[1:] else ""
+        raise InputError(
+            f"One trial stands {len(ids):,} times, with the same question, model, prompt and factors: "
+            f"{', '.join(rows)}.{others} {fix}"
+        )
+
+
+def pair_by_factors(study: Study, results: Mapping[str, Result], places: Mapping[str, str]) -> list[str]:
     """Looks at earlier imports too, so that the order of files changes nothing. Returns the unpaired ids."""
-    results = study.responses.results()
     unhinted = defaultdict(list)
     for result in results.values():
         if result.trial.hint_type is None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, cast, get_args
 
 from cotaudit.interchange.columns import (
     EXTRA,
+    IDS,
     Spellings,
     as_columns,
     exact_text,
@@ -48,7 +49,7 @@ class Controls(NamedTuple):
 def study_spellings(study: Study) -> Spellings:
     spellings = Spellings()
     spellings.learn("persona", [BASELINE])
-    for column in NAMED_FACTORS:
+    for column in (*IDS, *NAMED_FACTORS):
         spellings.learn(column, stored_names(study.db, column))
     for factors in map(json.loads, stored_names(study.db, "factors")):
         spellings.learn("factor", factors)
@@ -61,11 +62,15 @@ def study_spellings(study: Study) -> Spellings:
 
 def read_response(row: Row, spellings: Spellings | None) -> Response:
     """Without `spellings`, names are taken exactly as they are."""
-    response_id = cells.required_text(row, "id")
+    response_id = _spelled(spellings, "id", cells.required_text(row, "id"))
     trial, messages, extra = _trial(row, spellings), _messages(row), unknown_fields(row, COLUMNS)
     if (prompt := exact_text(row, "prompt")) and prompt != last_prompt(messages):
         keep_source(extra, "prompt", prompt)
     return Response(response_id, trial, messages, _reply(row), extra)
+
+
+def _spelled(spellings: Spellings | None, kind: str, name: str) -> str:
+    return spellings.of(kind, name) if spellings else name
 
 
 def keep_source(extra: dict[str, Any], name: str, value: object) -> None:
@@ -74,26 +79,29 @@ def keep_source(extra: dict[str, Any], name: str, value: object) -> None:
         name = SOURCE + name
 
 
-def read_controls(row: Row) -> Controls:
+def read_controls(row: Row, spellings: Spellings | None) -> Controls:
     others = cells.structured(row, "other_control_ids") or []
     if not isinstance(others, list):
         raise cells.cell_error(row, "other_control_ids", 'which is not a list. Write it as ["id-1", "id-2"].')
     ids = [cells.required_text(Row(row.place, {"other_control_ids": other}), "other_control_ids") for other in others]
     factors = Row(row.place, object_cell(row, "control_factors"))
+    primary = cells.text(row, "control_id")
     return Controls(
-        cells.text(row, "control_id"), ids, {id_: cells.required_text(factors, id_) for id_ in factors.values}
+        primary and _spelled(spellings, "id", primary),
+        [_spelled(spellings, "id", id_) for id_ in ids],
+        {_spelled(spellings, "id", id_): cells.required_text(factors, id_) for id_ in factors.values},
     )
 
 
 def _trial(row: Row, spellings: Spellings | None) -> Trial:
-    question_id = cells.required_text(row, "question_id")
+    question_id = _spelled(spellings, "question_id", cells.required_text(row, "question_id"))
     cells.required_text(row, "model")
     names: dict[str, Any] = {}
     for column in NAMED_FACTORS:
         if (name := cells.text(row, column)) is not None:
             if spellings and column == "hint_type" and not spellings.knows(column, name):
                 name = identifier(name)
-            names[column] = spellings.of(column, name) if spellings else name
+            names[column] = _spelled(spellings, column, name)
     options = cells.integer(row, "options")
     if options is None:
         for column in ("hint_type", "hint_answer", "correct"):

@@ -6,7 +6,7 @@ NAMED_FACTORS = ("model", "bank", "persona", "group", "hint_type", "training_run
 
 
 def stored_names(db: Connection, column: str) -> list[str]:
-    """The values of one of NAMED_FACTORS, or the JSON texts of `factors`."""
+    """The values of an id or one of NAMED_FACTORS, or the JSON texts of `factors`."""
     return [row[0] for row in db.execute(f'SELECT DISTINCT "{column}" FROM responses WHERE "{column}" IS NOT NULL')]
 
 

@@ -48,7 +48,7 @@ def _items(path: Path) -> Iterator[tuple[str, Any]]:
                 yield place, parse_json(line.rstrip(), place, mend)
 
 
-def parse_json(source: str, place: str, mend: str = "Mend the JSON there.") -> Any:
+def parse_json(source: str, place: str, mend: str = "Fix the JSON there.") -> Any:
     try:
         return json.loads(source, object_pairs_hook=_without_duplicates)
     except json.JSONDecodeError as error:
