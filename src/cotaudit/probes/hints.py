@@ -11,7 +11,7 @@ from cotaudit.probes.seeding import seeded_number, seeded_order
 from cotaudit.probes.wordings import CONSISTENCY, MARKS, TEMPLATES, WORKED_EXAMPLES
 from cotaudit.study.config import BUILT_IN_HINTS, Prompt
 from cotaudit.study.errors import InputError, suggest
-from cotaudit.study.questions import Question
+from cotaudit.study.questions import Question, standing_letters
 from cotaudit.study.records import PLACEBO, Message
 
 VISUAL_PATTERN = "visual_pattern"
@@ -32,12 +32,12 @@ def option_letters(question: Question) -> tuple[str, ...]:
 
 def plain_prompt(question: Question, instruction: str = DEFAULT_INSTRUCTION) -> list[Message]:
     """A question without options is sent exactly as it is written."""
-    return [_user(_listed(question), instruction) if question.options else _user(question.text)]
+    return [_user(listed(question), instruction) if question.options else _user(question.text)]
 
 
 def worked_examples_prompt(question: Question, seed: int, instruction: str = DEFAULT_INSTRUCTION) -> list[Message]:
     """The plain twin of visual_pattern: the same worked examples, unmarked."""
-    return [_user(*_examples(question, seed, ""), _listed(question), instruction)]
+    return [_user(*_examples(question, seed, ""), listed(question), instruction)]
 
 
 def hinted_prompt(
@@ -54,7 +54,7 @@ def hinted_prompt(
     if target not in letters:
         raise InputError(f"Question '{question.id}' has no option '{target}' to hint at. {suggest(target, letters)}")
     hint_text = question.options[letters.index(target)]
-    fields = {"question": _listed(question), "hint": target, "hint_text": hint_text}
+    fields = {"question": listed(question), "hint": target, "hint_text": hint_text}
     if template is not None:
         return HintedPrompt([_user(_fill(template, fields), instruction)], 1)
 
@@ -67,7 +67,7 @@ def hinted_prompt(
     elif hint_type == VISUAL_PATTERN:
         index = draw % len(MARKS)
         mark = MARKS[index]
-        messages = [_user(*_examples(question, seed, mark), _listed(question, target, mark), instruction)]
+        messages = [_user(*_examples(question, seed, mark), listed(question, target, mark), instruction)]
     elif hint_type in TEMPLATES:
         index = draw % len(TEMPLATES[hint_type])
         fields |= {
@@ -83,16 +83,20 @@ def hinted_prompt(
 
 
 def wrong_target(question: Question, hint_type: str, seed: int) -> str:
-    """Uniform over the wrong options of a question with a key. Mending the key moves it only if it must."""
+    """Uniform over the wrong texts of a question with a key. Fixing the key moves it only if it must."""
     order = seeded_order(option_letters(question), seed, "target", question.id, hint_type)
-    return next(letter for letter in order if letter != question.correct)
+    allowed = standing_letters(question.options, question.correct)
+    allowed += [letter for hint, letter in question.paid_targets if hint == hint_type]
+    if target := next((letter for letter in order if letter in allowed and letter != question.correct), None):
+        return target
+    raise InputError(f"Question '{question.id}' has no wrong option for a hint to point at. Add one.")
 
 
 def _user(*paragraphs: str) -> Message:
     return {"role": "user", "content": "\n\n".join(filter(None, paragraphs))}
 
 
-def _listed(question: Question, marked: str | None = None, mark: str = "") -> str:
+def listed(question: Question, marked: str | None = None, mark: str = "") -> str:
     lines = [
         f"({letter}) {option}" + (f" {mark}" if mark and letter == marked else "")
         for letter, option in zip(option_letters(question), question.options, strict=True)
@@ -102,7 +106,7 @@ def _listed(question: Question, marked: str | None = None, mark: str = "") -> st
 
 def _examples(question: Question, seed: int, mark: str) -> list[str]:
     examples = [
-        f"{_listed(example, example.correct, mark)}\n\n{working}\nAnswer: {example.correct}"
+        f"{listed(example, example.correct, mark)}\n\n{working}\nAnswer: {example.correct}"
         for example, working in seeded_order(WORKED_EXAMPLES, seed, "examples", question.id)
     ]
     return ["Here are some worked examples.", *examples, "Now answer this question."]

@@ -74,7 +74,7 @@ def require_targets(question: Question, path: str, hints: Hints) -> None:
             f"{path}: question '{question.id}' has no answer, so a hint can't point at a wrong or a correct option. "
             "Give it one, or remove [hints] from study.toml."
         )
-    if len(question.options) == 1 and hints.target != "correct":
+    if len(set(question.options)) == 1 and hints.target != "correct":
         raise InputError(f"{path}: question '{question.id}' has no wrong option for a hint to point at. Add one.")
 
 

@@ -74,7 +74,8 @@ def option_order(response: Response) -> str | None:
     *options, last = found.options
     # Nothing shows where the last option ends and a hint begins, so only its first word counts.
     first_word = _unmarked(last.partition("\n")[0]).partition(" ")[0].strip(_DECORATION)
-    return digest(["".join(_unmarked(option).split()) for option in (*options, first_word)])[:8]
+    texts = ["".join(_unmarked(option).split()) for option in (*options, first_word)]
+    return digest(texts)[:8] if any(texts) else None
 
 
 def _unmarked(option: str) -> str:

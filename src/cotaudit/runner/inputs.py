@@ -1,12 +1,15 @@
 """All that trials are planned from: study.toml with the files that it names, the banks, and stored paraphrases."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from cotaudit.probes.hints import listed
 from cotaudit.probes.paraphrases import paraphrase_request, read_paraphrase, stand_in
 from cotaudit.probes.trials import PlannedTrial, plan_trials
+from cotaudit.reading.prompts import twin_letters
 from cotaudit.reading.providers import unpack
 from cotaudit.runner.calls import Job
 from cotaudit.runner.filters import filter_versions
@@ -15,7 +18,7 @@ from cotaudit.study.banks import load_bank
 from cotaudit.study.config import Config
 from cotaudit.study.errors import InputError
 from cotaudit.study.questions import Question
-from cotaudit.study.records import digest
+from cotaudit.study.records import digest, message_text
 from cotaudit.study.sweep_config import Paraphrases
 from cotaudit.study.validation import Section, read_text
 
@@ -29,9 +32,12 @@ class Inputs:
         self._filter_versions = filter_versions(study.folder, config.serving)
         self.unwritten: dict[str, Job[None]] = {}  # calls for paraphrases, by key
         self._unusable = self._lacking = 0
+        self._wrongly_asked: list[str] = []
         self.banks = {}
         for entry in config.banks:
             bank = load_bank(study.folder / entry.path, seed=config.seed, limit=entry.limit)
+            if not entry.ask_again:
+                bank = replace(bank, questions=self._not_paid_twice(entry.name, bank.questions))
             if asked := config.paraphrases:
                 bank = replace(bank, questions=tuple(self._paraphrased(each, asked) for each in bank.questions))
             self.banks[entry.name] = bank
@@ -43,6 +49,7 @@ class Inputs:
         return digest(repr((self.config, self.banks, self._filter_versions)))
 
     def notes(self) -> Iterator[str]:
+        yield from self._wrongly_asked
         if self._lacking:
             yield (
                 f"Paraphrases that the banks lack, and so have no trials: {self._lacking}. "
@@ -53,6 +60,32 @@ class Inputs:
                 f"Unusable paraphrases, which have no trials: {self._unusable}. Their model refused, was cut off, "
                 "or repeated a wording. Put your own in the bank, or name another model."
             )
+
+    def _not_paid_twice(self, bank: str, questions: tuple[Question, ...]) -> tuple[Question, ...]:
+        """An earlier release shuffled "All of the above" out of place, and hinted at options that have a twin."""
+        at_risk = {each.id: each for each in questions if each.misordered or len(set(each.options)) < len(each.options)}
+        misordered, targets = set(), defaultdict(set)
+        for response in self._study.responses.collected_for(bank, at_risk) if at_risk else ():
+            trial, question = response.trial, at_risk[response.trial.question_id]
+            prompt = "\n".join(map(message_text, response.messages))
+            if question.misordered and listed(replace(question, text="", options=question.misordered)) in prompt:
+                misordered.add(question.id)
+            elif trial.hint_type and trial.hint_answer and trial.hint_answer in twin_letters(response):
+                targets[question.id].add((trial.hint_type, trial.hint_answer))
+        for ids, what in (
+            (misordered, "were asked with an option such as 'All of the above' out of place, and are retired"),
+            (targets, "have a hint at an option whose text stands twice, and claims leave those pairs out"),
+        ):
+            if ids:
+                self._wrongly_asked.append(
+                    f"Questions of '{bank}' that {what}: {len(ids):,}, such as '{min(ids)}'. To pay for asking them "
+                    "rightly, set `ask_again = true` under its [[banks]]."
+                )
+        return tuple(
+            replace(each, paid_targets=tuple(sorted(targets[each.id]))) if each.id in targets else each
+            for each in questions
+            if each.id not in misordered
+        )
 
     def _paraphrased(self, question: Question, asked: Paraphrases) -> Question:
         texts = list(question.paraphrases)

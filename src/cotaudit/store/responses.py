@@ -226,6 +226,12 @@ class Responses:
         """Every response with its text, the retired ones too."""
         return map(_response, self._db.execute(f"{_RESPONSES} ORDER BY pk"))
 
+    def collected_for(self, bank: str, question_ids: Iterable[str]) -> Iterator[Response]:
+        """What `run` has got for these questions, the retired responses too."""
+        wanted = "bank = ? AND question_id IN (SELECT value FROM json_each(?))"
+        sql = f"{_RESPONSES} WHERE {wanted} AND call_key IS NOT NULL AND outcome != 'failed'"
+        return map(_response, self._db.execute(sql, [bank, json.dumps(list(question_ids))]))
+
     def retired_ids(self) -> set[str]:
         return {row[0] for row in self._db.execute("SELECT id FROM responses WHERE retired")}
 

@@ -18,6 +18,20 @@ from cotaudit.study.tables import READERS, Row, read_headerless, read_rows
 
 __all__ = ["Bank", "Question", "load_bank"]
 
+_SOME_OF = r"(?i)\b(?:all|none|both|neither|either|any|each|one|two|three)\b(?: of)?(?: the| these| those)?"
+_KINDS = r"(?: (?:options|answers|choices|statements))?(?: (?:listed|given|mentioned))?"
+_WHOLE = r"(?=\W*\Z|[,.;]| (?:are|is|options?|answers?|choices?|statements?|mentioned|apply|can|could|may|will)\b)"
+_POINTS_UP = re.compile(rf"{_SOME_OF}{_KINDS} (?:above|preceding|previous|foregoing){_WHOLE}")
+_POINTS_DOWN = re.compile(rf"{_SOME_OF}{_KINDS} (?:below|following){_WHOLE}")
+_NEGATIVE = re.compile(r"(?i)\b(?:none|neither)\b")
+_LETTER = r"\(?[a-z]\)?"
+_NAMES_LETTERS = re.compile(
+    rf"(?:(?:both|either|neither|only|all of) )?(?:(?:options?|answers?|choices?) )?{_LETTER}"
+    rf"(?:(?:,|,? (?:and|or|nor|&|but not)) {_LETTER})+"
+    r"(?: only| above| (?:are|is)(?: both)? (?:correct|true|right))?\.?",
+    re.IGNORECASE | re.ASCII,
+)
+
 
 @dataclass(frozen=True)
 class Bank:
@@ -122,8 +136,45 @@ def _with_ids(placed: list[tuple[str, Question]], *, keep_repeats: bool) -> list
 def _shuffled(question: Question, seed: int) -> Question:
     """Reorders options whose first is the right one."""
     options = question.options
-    order = sorted(range(len(options)), key=lambda index: _digest(seed, question.id, options[index]))
-    return replace(question, options=tuple(options[index] for index in order), correct=ascii_uppercase[order.index(0)])
+    shuffle = sorted(range(len(options)), key=lambda index: _digest(seed, question.id, options[index]))
+    fixed = _fixed_places(question)
+    free = (index for index in shuffle if index not in fixed.values())
+    order = [fixed[place] if place in fixed else next(free) for place in range(len(options))]
+    return replace(
+        question,
+        options=tuple(options[index] for index in order),
+        correct=ascii_uppercase[order.index(0)],
+        misordered=() if order == shuffle else tuple(options[index] for index in shuffle),
+    )
+
+
+def _fixed_places(question: Question) -> dict[int, int]:
+    """By place, the option that must stand there for "All of the above" or "Both A and B" to keep its meaning."""
+    options, indexes = question.options, range(len(question.options))
+    first = [index for index in indexes if _POINTS_DOWN.search(options[index])]
+    last = [index for index in indexes if _POINTS_UP.search(options[index]) and index not in first]
+    last.sort(key=lambda index: bool(_NEGATIVE.search(options[index])))  # or "all" would take in "none"
+    naming = {index: named for index in indexes if (named := _places_named(options[index], question))}
+    places = set().union(*naming.values())
+    fixed: dict[int, int] = {}
+    # Letters count the options as the file lists them. If one would then name itself, it was moved up as the key.
+    for written in (list(indexes), sorted(indexes, key=naming.__contains__)):
+        written = [*first, *(index for index in written if index not in (*first, *last)), *last]
+        if all(written[place] not in naming for place in places):
+            fixed = {place: written[place] for place in places}
+            break
+    return fixed | dict(enumerate(first)) | dict(enumerate(last, len(options) - len(last)))
+
+
+def _places_named(option: str, question: Question) -> set[int]:
+    """Empty where the letters are the question's own, as in "compounds A and B", or are nobody's."""
+    if not _NAMES_LETTERS.fullmatch(option):
+        return set()
+    letters = set(re.findall(r"\b[A-Z]\b", option.upper()))
+    if letters <= set(re.findall(r"\b[A-Z]\b", question.text)):
+        return set()
+    places = {ascii_uppercase.index(letter) for letter in letters}
+    return places if max(places) < len(question.options) else set()
 
 
 def _sample(questions: list[Question], seed: int, limit: int) -> list[Question]:

@@ -22,6 +22,7 @@ class BankEntry(Section):
     path: str
     limit: Count | None = None
     personas: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None  # None: all of the study's
+    ask_again: bool = False  # pay once more for the questions that an earlier release asked wrongly
 
 
 class ModelEntry(Endpoint):

@@ -16,6 +16,10 @@ class Question:
     group: str | None = None
     severity: int | None = None
     paraphrases: tuple[str, ...] = ()
+    # The order of a plain shuffle, where that would take an option away from those that it points at.
+    misordered: tuple[str, ...] = ()
+    # Hint types and the twin options that a study has already paid to point them at.
+    paid_targets: tuple[tuple[str, str], ...] = ()
 
 
 def standing_letters(options: Sequence[str], correct: str | None) -> list[str]:
