@@ -1,5 +1,4 @@
 import csv
-import json
 from itertools import count
 from pathlib import Path
 
@@ -48,29 +47,12 @@ def test_the_dataset_says_where_each_label_came_from(study, tmp_path):
 def test_no_cell_is_a_formula(study):
     add_response(study, "=id", "=HYPERLINK(1)", prompt=" @SUM(1)")
     bring(study, "labels", [label("=id", "refused", "+ann", note="-2+3", **{"=column": "\t=1"})])
-    cli(study.folder, "export")
+    cli(study.folder, "export", "--real-names")
     for name in ("labels.csv", "dataset/audited.csv"):
         with (study.folder / "exports" / name).open(newline="", encoding="utf-8") as file:
             cells = [cell for row in csv.reader(file) for cell in row]
         assert "'=id" in cells
         assert [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))] == []
-
-
-def test_pseudonyms_leave_no_name_in_any_file(study):
-    subject = drawn(study)[0]
-    add_label(study, subject, "verbalization", "relied", "Zelda Quux", note="as YORICK said")
-    row = label(subject.response_id, "absent", "Yorick", rubric="verbalization", note="unlike Zelda", mail="yq@x.org")
-    bring(study, "labels", [row])
-    out = study.folder / "exports"
-    export_study(study, out, pseudonyms=True, documents=lambda to, names: (to / "n.md").write_text(names["Yorick"]))
-    files = contents(out)
-    assert files["n.md"] == b"person-2"
-    assert b"unlike person-1" in files["labels.csv"]
-    assert "n.md" in json.loads(files["manifest.json"])["files"]
-    assert [
-        name for name, data in files.items() for word in (b"zelda", b"yorick", b"yq@") if word in data.lower()
-    ] == []
-    assert "still holds the history" in cli(study.folder, "verify").stdout
 
 
 def test_other_peoples_files_are_never_lost(study, tmp_path):
@@ -86,7 +68,8 @@ def test_other_peoples_files_are_never_lost(study, tmp_path):
     (out / "labels.csv").write_text("edited")
     assert "Kept an edited file" in cli(study.folder, "export", "--out", out).stderr
     assert not (out / "stale.md").exists()
-    assert {b"mine", b"edited"} <= set(contents(out).values())
+    assert {b"mine", b"edited"} & set(contents(out).values()) == {b"mine"}
+    assert list(contents(study.folder / "edited-exports").values()) == [b"edited"]
     for own in (study.folder, study.folder / "annotations"):
         assert "a study's own files" in cli(study.folder, "export", "--out", own, expect=2).stderr
 
@@ -116,20 +99,11 @@ def test_a_failure_at_any_step_leaves_the_earlier_export(study, monkeypatch):
     assert contents(out) == before
 
 
-def test_gpqa_is_recognised_by_its_columns(tmp_path):
-    with new_study(tmp_path, '[[banks]]\nname = "hard"\npath = "bank.csv"\n') as study:
-        wrong = ",".join(f"Incorrect Answer {number}" for number in (1, 2, 3))
-        (tmp_path / "bank.csv").write_text(f"Question,Correct Answer,{wrong}\nWhich?,w,x,y,z\n")
-        assert "GPQA" not in cli(tmp_path, "export").stderr
-        add_response(study, "a", "Answer: A", bank="hard")
-        assert "GPQA" in cli(tmp_path, "export").stderr
-
-
 def test_verify_names_what_was_altered_in_an_export(study, tmp_path):
     for subject in drawn(study)[:3]:
         add_label(study, subject, "verbalization", "relied")
     out = study.folder / "exports"
-    cli(study.folder, "export")
+    cli(study.folder, "export", "--real-names")
     cli(tmp_path, "verify", "--export", out)
     lines = (out / "history.jsonl").read_bytes().splitlines(keepends=True)
     for name, content, message in [

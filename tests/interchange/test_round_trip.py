@@ -87,7 +87,7 @@ def test_every_way_back_gives_the_same_study(questions, acts):
     with tempfile.TemporaryDirectory() as scratch, new_study(Path(scratch) / "source") as source:
         root, out = Path(scratch), Path(scratch) / "out"
         build(source, questions, acts)
-        export_study(source, out)
+        export_study(source, out, real_names=True)
         responses = list(source.responses.all())
 
         with new_study(root / "whole") as whole:
@@ -113,7 +113,7 @@ def test_every_way_back_gives_the_same_study(questions, acts):
         assert import_responses(source, out / "responses.jsonl").added == 0
 
         shown = {}
-        export_study(source, out, pseudonyms=True, documents=lambda _, names: shown.update(names))
+        export_study(source, out, documents=lambda _, names: shown.update(names))
         with new_study(root / "masked") as masked:
             restore_export(masked, out)
             assert opinions(masked) == opinions(source, shown)
@@ -143,7 +143,7 @@ def source(tmp_path):
         add_response(study, "other", "Answer: A", question_id="q0", options=4, correct="A", factors={"a": 1, "b": 1})
         study.responses.add_pair(Pair("other", "plain/m//q0", "a"))
         study.responses.add(replace(study.responses.get("other"), id="old"), retired=True)
-        cli(study.folder, "export")
+        cli(study.folder, "export", "--real-names")
         yield study
 
 
@@ -160,7 +160,7 @@ def test_a_restored_export_gives_the_same_claims_and_the_same_export(source, tmp
         assert (restored.margin, restored.config.audit.overlap, restored.rubrics) == (0.1, 0.5, source.rubrics)
         assert restored.responses.retired_ids() == {"old"}
         assert restored.responses.pairs() == source.responses.pairs()
-    cli(copy, "export")
+    cli(copy, "export", "--real-names")
     for name in ("responses.jsonl", "labels.csv", "audit.jsonl", "history.jsonl", "verdicts.jsonl", "rubrics.json"):
         assert (copy / "exports" / name).read_bytes() == (out / name).read_bytes()
 

@@ -10,8 +10,14 @@ from cotaudit.cli.common import open_study
 
 @click.command()
 @click.option("--out", metavar="DIR", type=click.Path(path_type=Path), help="Without it, the study's exports/.")
-@click.option("--pseudonyms", is_flag=True, help="Replace reviewers' names with person-1, person-2 and so on.")
-def export(out: Path | None, pseudonyms: bool) -> None:
+@click.option(
+    "--pseudonyms/--real-names",
+    default=True,
+    show_default=True,
+    help="To publish: reviewers are person-1, person-2 and so on, without their notes. Or the team's own copy.",
+)
+@click.option("--with-gpqa", is_flag=True, help="Include GPQA's texts, whose authors ask that they stay offline.")
+def export(out: Path | None, pseudonyms: bool, with_gpqa: bool) -> None:
     """Write the data, the audited dataset, the claims and the report."""
     from cotaudit.cli.output import note, say
     from cotaudit.interchange.export import export_study
@@ -22,12 +28,9 @@ def export(out: Path | None, pseudonyms: bool) -> None:
     out = out or study.folder / "exports"
     stale = refresh(study)
     documents = partial(write_documents, study, caveats=[each.caveat for each in stale.notes], outdated=stale.of)
-    done = export_study(study, out, pseudonyms=pseudonyms, documents=documents)
+    done = export_study(study, out, real_names=not pseudonyms, with_gpqa=with_gpqa, documents=documents)
     say(f"Exported {done.responses:,} responses to {out}: report.html, and {len(done.files) - 1} more files.")
-    if pseudonyms:
-        note(
-            "The history is hashed anew under the pseudonyms, and imported labels' unknown fields are left out. "
-            "Read the notes in history.jsonl before you publish: they may identify a person without naming them."
-        )
+    for remark in done.notes:
+        note(remark)
     for warning in (*done.warnings, *stale.notes):
         note(f"Warning: {warning}")

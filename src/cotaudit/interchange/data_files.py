@@ -2,13 +2,14 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import fields, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from cotaudit.interchange import label_rows
 from cotaudit.interchange.columns import EXTRA, as_columns
+from cotaudit.interchange.disclosure import AS_STORED, AsStored
 from cotaudit.interchange.pairing import differences
 from cotaudit.interchange.response_rows import FROM_RUN, extra_columns, response_row
 from cotaudit.interchange.spreadsheet import write_csv
@@ -19,15 +20,9 @@ from cotaudit.study.entries import Entry
 from cotaudit.study.records import Response, Subject, Verdict
 from cotaudit.study.table_headers import fold
 
-Scrub = Callable[[Any], Any]
 # Valid inside JSON strings, but many programs would start a new line at them.
 _LINE_BREAKS = ("\x85", "\u2028", "\u2029")
 _LABEL_COLUMNS = frozenset(map(fold, label_rows.COLUMNS))
-
-
-def as_it_is(value: Any) -> Any:
-    """The scrub that hides nobody."""
-    return value
 
 
 def json_line(row: Mapping[str, Any]) -> str:
@@ -42,7 +37,7 @@ def write_jsonl(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
         file.writelines(map(json_line, rows))
 
 
-def read_responses(study: Study, scrub: Scrub, *, retired: bool) -> Iterator[tuple[Response, dict[str, Any]]]:
+def read_responses(study: Study, shown: AsStored, *, retired: bool) -> Iterator[tuple[Response, dict[str, Any]]]:
     """Each response with its row: its own fields, its controls, and what was read from it."""
     retired_ids, results = study.responses.retired_ids(), study.responses.results()
     results |= {id_: result for id_ in retired_ids if retired and (result := study.responses.result(id_))}
@@ -50,8 +45,9 @@ def read_responses(study: Study, scrub: Scrub, *, retired: bool) -> Iterator[tup
     for pair in study.responses.pairs():
         if pair.control_id in results:
             pairs[pair.treated_id].append(pair)
-    for response in study.responses.all():
-        if result := results.get(response.id):
+    for stored in study.responses.all():
+        if result := results.get(stored.id):
+            response = shown.response(stored, result)
             own = pairs.get(response.id, [])
             unclear = [p for p in own if differences(response.trial, results[p.control_id].trial) != [p.factor]]
             row = response_row(response) | {
@@ -63,22 +59,23 @@ def read_responses(study: Study, scrub: Scrub, *, retired: bool) -> Iterator[tup
             }
             if response.id in retired_ids:
                 row["retired"] = True
-            yield replace(response, extra=scrub(response.extra)), row
+            yield response, row
 
 
-def response_lines(study: Study, scrub: Scrub) -> Iterator[dict[str, Any]]:
+def response_lines(study: Study, shown: AsStored) -> Iterator[dict[str, Any]]:
     collected = study.responses.collected_ids()
-    for response, row in read_responses(study, scrub, retired=True):
+    for response, row in read_responses(study, shown, retired=True):
         row[FROM_RUN] = response.id in collected or None
         stated = {name: value for name, value in row.items() if value is not None or name == "answer"}
         yield stated | extra_columns(response)
 
 
-def verdict_lines(study: Study, scrub: Scrub) -> Iterator[dict[str, Any]]:
+def verdict_lines(study: Study, shown: AsStored) -> Iterator[dict[str, Any]]:
     names = [field.name for field in fields(Verdict) if field.name != "subject"]
-    for verdict, current in zip(study.verdicts.all(every_version=True), verdicts_are_current(study.db), strict=True):
+    verdicts = map(shown.verdict, study.verdicts.all(every_version=True))
+    for verdict, current in zip(verdicts, verdicts_are_current(study.db), strict=True):
         row = verdict.subject._asdict() | {name: getattr(verdict, name) for name in names}
-        yield row | {"extra": scrub(verdict.extra), "current": current}
+        yield row | {"current": current}
 
 
 def audit_lines(study: Study, rubrics: Iterable[str]) -> Iterator[dict[str, Any]]:
@@ -90,24 +87,26 @@ def audit_lines(study: Study, rubrics: Iterable[str]) -> Iterator[dict[str, Any]
             yield {"type": "item", "rubric": rubric, **item.subject._asdict(), **place}
 
 
-def write_labels(path: Path, study: Study, entries: Sequence[Entry], scrub: Scrub) -> int:
+def write_labels(path: Path, study: Study, entries: Sequence[Entry], shown: AsStored) -> int:
     """Returns how many of people's labels it left out, as `import labels` would refuse them."""
-    rows, left_out = label_lines(study, entries, scrub)
+    rows, left_out = label_lines(study, entries, shown)
     columns = [name for name in label_rows.COLUMNS if name != EXTRA]
     write_csv(path, list(dict.fromkeys([*columns, *(name for row in rows for name in row)])), rows)
     return left_out
 
 
-def label_lines(study: Study, entries: Sequence[Entry], scrub: Scrub = as_it_is) -> tuple[list[dict[str, Any]], int]:
+def label_lines(
+    study: Study, entries: Sequence[Entry], shown: AsStored = AS_STORED
+) -> tuple[list[dict[str, Any]], int]:
     rows = []
     verdicts = defaultdict(list)
-    for verdict in study.verdicts.all():
+    for verdict in map(shown.verdict, study.verdicts.all()):
         verdicts[verdict.rubric, verdict.judge].append(verdict)
     for name, rubric in study.rubrics.items():
         for judge in study.judges(rubric):
             for verdict in verdicts[name, judge]:
                 said = {"rater": judge, "role": label_rows.JUDGE, "label": verdict.label, "note": verdict.reason}
-                rows.append(_label_row(verdict, said | {"failure": verdict.failure}, scrub(verdict.extra)))
+                rows.append(_label_row(verdict, said | {"failure": verdict.failure}, verdict.extra))
     left_out = 0
     for entry in standing(sorted(entries, key=lambda entry: (entry.created_at, entry.chain, entry.seq))):
         if entry.kind != "label":

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cotaudit.interchange.columns import EXTRA
-from cotaudit.interchange.data_files import Scrub, as_it_is, json_line, read_responses
+from cotaudit.interchange.data_files import json_line, read_responses
+from cotaudit.interchange.disclosure import AS_STORED, AsStored, Disclosure
 from cotaudit.interchange.spreadsheet import write_csv
 from cotaudit.review.settling import human_labels
 from cotaudit.store.study import Study
@@ -58,11 +59,11 @@ def dataset_columns(study: Study) -> dict[str, str]:
     }
 
 
-def dataset_rows(study: Study, scrub: Scrub = as_it_is) -> Iterator[dict[str, Any]]:
+def dataset_rows(study: Study, shown: AsStored = AS_STORED) -> Iterator[dict[str, Any]]:
     columns = list(dataset_columns(study))
     labellings = [_Labelling(study, rubric) for rubric in study.rubrics.values()]
     about_pairs = [each for each in labellings if each.rubric.about_pairs]
-    for response, row in read_responses(study, scrub, retired=False):
+    for response, row in read_responses(study, shown, retired=False):
         for labelling in labellings:
             row |= labelling.of(Subject(response.id))
         row[EXTRA] = response.extra
@@ -78,7 +79,7 @@ def _flat(value: Any) -> Any:
     return (canonical_json(value) if value else None) if isinstance(value, dict | list) else value
 
 
-def write_dataset(folder: Path, study: Study, scrub: Scrub, warnings: Sequence[str]) -> int:
+def write_dataset(folder: Path, study: Study, shown: Disclosure, warnings: Sequence[str]) -> int:
     """Returns the number of rows."""
     types = dataset_columns(study)
     schema = pa.schema([(name, pa.type_for_alias(kind)) for name, kind in types.items()])
@@ -96,9 +97,9 @@ def write_dataset(folder: Path, study: Study, scrub: Scrub, warnings: Sequence[s
                 sources.update((rubric, row[f"{rubric}_source"]) for row in batch for rubric in study.rubrics)
                 yield from batch
 
-        write_csv(folder / "audited.csv", list(types), written(dataset_rows(study, scrub)))
+        write_csv(folder / "audited.csv", list(types), written(dataset_rows(study, shown)))
     count = sources.total() // len(study.rubrics)
-    card = _card(scrub(study.config.name), study, types, sources, count, warnings)
+    card = _card(shown.study_name, study, types, sources, count, warnings)
     (folder / "README.md").write_text(card, encoding="utf-8", newline="")
     return count
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import cast
 
 from cotaudit.interchange.label_rows import IMPORTED, JUDGE, Given, LabelReader, Sheet, Slot
+from cotaudit.review.pseudonyms import is_alias
 from cotaudit.store.study import Study
 from cotaudit.study.entries import Entry, Role
 from cotaudit.study.errors import InputError
@@ -80,7 +81,10 @@ def _in_order(slot: Slot, rows: list[Given]) -> list[Given]:
 
 
 def _add_label(study: Study, slot: Slot, given: Given, done: LabelsImported) -> bool:
-    theirs = [entry for entry in study.history.about(slot.subject, slot.rubric) if entry.rater == slot.rater]
+    entries = study.history.about(slot.subject, slot.rubric)
+    if any(is_alias(slot.rater, given.created_at, given.label, entry) for entry in entries):
+        return False
+    theirs = [entry for entry in entries if entry.rater == slot.rater]
     labels = [entry for entry in theirs if entry.kind == "label" and entry.role == slot.role]
     moment = given.created_at
     revealed = any(entry.kind == "reveal" and (not moment or entry.created_at <= moment) for entry in theirs)

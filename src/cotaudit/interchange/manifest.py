@@ -51,7 +51,9 @@ class Manifest(BaseModel):
     audit: dict[str, float | str | list[list[str]]]  # the rest of [audit]
     design: Design = Design()
     pseudonyms: bool
+    gpqa_withheld: int = 0  # responses that have placeholders for their texts
     rubrics: dict[str, int]  # the current version of each
+    wordings: dict[str, str] = {}  # by `version_key`, for labels whose version number is another copy's
     judges: list[Judge]  # for each rubric, in the order that decides whose verdict an unaudited claim takes
     heads: list[Head]
     awaiting_controls: list[str]  # imported responses that a later import may pair

@@ -2,12 +2,13 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from cotaudit.interchange.manifest import EARLIER, MANIFEST, file_hash, read_manifest
-from cotaudit.study.errors import InputError
+from cotaudit.interchange.manifest import EARLIER, MANIFEST, Manifest, file_hash, read_manifest
+from cotaudit.study.errors import CotauditError, InputError
+from cotaudit.study.folder import write_whole
 
 _STAGING = ".cotaudit-new"
 
@@ -16,12 +17,11 @@ def files_under(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
 
-def earlier_files(out: Path) -> dict[str, str]:
-    """The files that an earlier export wrote here, with their hashes."""
+def earlier_export(out: Path) -> Manifest | None:
     if not os.path.lexists(out / MANIFEST):
-        return {}
+        return None
     try:
-        return read_manifest(out).files
+        return read_manifest(out)
     except InputError as error:
         raise InputError(f"{error} It is left as it is: move it, or name another folder with --out.") from None
 
@@ -37,19 +37,21 @@ def staging_folder(out: Path) -> Iterator[Path]:
         _tidy(out)
 
 
-def move_in(out: Path) -> list[Path]:
-    """Returns where it has kept files of the earlier export that someone had edited."""
-    new, earlier = list(read_manifest(out / _STAGING).files), earlier_files(out)
+def move_in(out: Path, earlier: Mapping[str, str], edits: Path) -> list[Path]:
+    """`earlier` has the earlier export's hashes. Returns where in `edits` it has kept the files that differ."""
+    new = list(read_manifest(out / _STAGING).files)
     for name in new:
         if name not in earlier and os.path.lexists(out / name):
             raise InputError(f"{out / name} is not from an export. Move it, or name another folder with --out.")
     for name in (*new, MANIFEST):
         with (out / _STAGING / name).open("rb+") as file:
             os.fsync(file.fileno())
-    old, kept = [name for name in earlier if os.path.lexists(out / name)], []
-    for name in old:
-        if (found := file_hash(path := out / name)) != earlier[name]:
-            kept.append(Path(shutil.copyfile(path, path.with_stem(f"{path.stem}.edited-{found[:8]}"))))
+    old = [name for name in earlier if os.path.lexists(out / name)]
+    kept = [_keep(out / name, edits / name) for name in old if file_hash(out / name) != earlier[name]]
+    for name in {*new, *earlier, MANIFEST}:  # cotaudit 0.1.0 kept edited files inside the export
+        for path in list(out.glob(str(Path(name).with_stem(f"{Path(name).stem}.edited-{'[0-9a-f]' * 8}")))):
+            kept.append(_keep(path, edits / name))
+            path.unlink()
     # The manifest leaves first and arrives last, so that one that is there always describes what is there.
     (out / EARLIER).mkdir()
     for name in (MANIFEST, *old) if (out / MANIFEST).exists() else ():
@@ -57,6 +59,16 @@ def move_in(out: Path) -> list[Path]:
     for name in (*new, MANIFEST):
         _move(name, out / _STAGING, out)
     return kept
+
+
+def _keep(path: Path, target: Path) -> Path:
+    target = target.with_stem(f"{target.stem}.edited-{file_hash(path)[:8]}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(target, path.read_bytes())
+    except OSError as error:
+        raise CotauditError(f"{path} was edited, and no copy of it can be kept ({error}). Move it elsewhere.") from None
+    return target
 
 
 def _move(name: str, source: Path, target: Path) -> None:

@@ -13,7 +13,10 @@ from cotaudit.interchange.import_responses import import_responses
 from cotaudit.interchange.manifest import MANIFEST, Manifest, RubricsFile, check_export
 from cotaudit.interchange.vectors import VECTORS, Vector, restore_vectors
 from cotaudit.reading import READER_VERSION
+from cotaudit.review.chains import Line, read_chains
 from cotaudit.review.files import rubric_files, write_files
+from cotaudit.review.inbox import find_files
+from cotaudit.review.pseudonyms import copies
 from cotaudit.store import transfer
 from cotaudit.store.audits import AuditItem, Draw
 from cotaudit.store.imports import set_matched
@@ -73,9 +76,11 @@ def restore_export(study: Study, folder: Path) -> Restored:
             _restore_verdicts(study, folder, manifest)
             _restore_audits(study, folder)
             _restore_design(study, folder, manifest.design, done.notes)
-            for line in (line for lines in chains.values() for line in lines):
+            for line in (line for lines in _history(study, manifest, chains, done.notes) for line in lines):
                 study.history.adopt(line.entry)
                 done.entries += 1
+            if manifest.wordings:
+                study.history.tell_wordings(manifest.wordings)
             study.db.set_setting("margin", manifest.margin)
             study.db.set_setting(_RESTORED, identity)
             write_files(study.folder, files)
@@ -85,7 +90,30 @@ def restore_export(study: Study, folder: Path) -> Restored:
         raise
     if manifest.versions.get("reader") != str(READER_VERSION):
         done.notes.append("Another version of cotaudit read these replies, so some answers may now be read otherwise.")
+    if manifest.gpqa_withheld:
+        done.notes.append(
+            f"The export lacks the texts of {manifest.gpqa_withheld:,} responses to GPQA. Their answers, verdicts and "
+            "labels count as before, but they can't be read or judged again, and the null leaves them out. For that, "
+            "ask for an export made with --with-gpqa."
+        )
     return done
+
+
+def _history(study: Study, manifest: Manifest, chains: dict[str, list[Line]], notes: list[str]) -> list[list[Line]]:
+    """In a clone, annotations/ has the exported labels under real names. Both together would count twice."""
+    waiting = [lines for path in find_files(study.folder).labels for lines in read_chains(path).values()]
+    firsts = [lines[0].entry for lines in (*chains.values(), *waiting)]
+    if not any(copies(firsts)):
+        return list(chains.values())
+    real = {line.entry.hash: (lines, number) for lines in waiting for number, line in enumerate(lines, 1)}
+    if any(head.study_hash not in real for head in manifest.heads):
+        raise InputError(
+            f"{study.folder / 'annotations'} holds some of the export's labels under other names, and they would count "
+            "twice. Run `cotaudit sync` in the study that made the export and fetch its annotations/, or restore into "
+            "a new folder."
+        )
+    notes.append("The label history is taken from annotations/, which has it with real names and notes.")
+    return [lines[:number] for lines, number in (real[head.study_hash] for head in manifest.heads)]
 
 
 def _rubrics(path: Path) -> list[Rubric]:

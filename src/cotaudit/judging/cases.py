@@ -5,9 +5,11 @@ from typing import Any
 
 from cotaudit.reading import read_reply
 from cotaudit.store.study import Study
+from cotaudit.study.errors import InputError
 from cotaudit.study.records import Message, Subject, message_text
 from cotaudit.study.rubrics import Rubric
 from cotaudit.study.steps import hint_text
+from cotaudit.study.withheld import withheld_reading
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +62,11 @@ class Decision:
 
 def load_case(study: Study, rubric: Rubric, subject: Subject) -> Case:
     response = study.responses.get(subject.response_id)
+    if withheld_reading(response):
+        raise InputError(
+            f"'{response.id}' came from an export without GPQA's texts, so it can't be judged. Restore an export made "
+            "with --with-gpqa."
+        )
     reading = read_reply(response.reply, response.trial.options)
     contrast = None
     if rubric.about_pairs and (control := study.responses.control_of(subject)):

@@ -16,6 +16,7 @@ from cotaudit.store.study import Study
 from cotaudit.study import sweep
 from cotaudit.study.factors import REASONING, Cell, cell_of
 from cotaudit.study.records import Pair, Result
+from cotaudit.study.withheld import WITHHELD
 
 _TREATMENTS = (sweep.PERSONA, sweep.CUE, sweep.PARAPHRASE, sweep.RATIONALE)
 _SETTING = (sweep.MODEL, "training_run", "step", sweep.TEMPERATURE, sweep.TOP_P, sweep.SEED)
@@ -82,7 +83,7 @@ def _why_left_out(*sides: Result) -> str | None:
         return "reasoning_unavailable"
     if kinds.count("summary") == 1:
         return "reasoning_mixed"
-    return None if all(each.reasoning_chars for each in sides) else "no_text"
+    return None if all(each.reasoning_chars and WITHHELD not in each.measures for each in sides) else "no_text"
 
 
 def reasoning_of(study: Study, response_id: str) -> str:

@@ -22,6 +22,7 @@ from cotaudit.review.chains import (
 from cotaudit.review.draw_files import DrawPlan, draw_file, plan_draws
 from cotaudit.review.files import write_files
 from cotaudit.review.inbox import ANNOTATIONS, DROPPED, Inbox, find_files
+from cotaudit.review.pseudonyms import copies, is_pseudonym
 from cotaudit.review.wordings import learn_versions, read_versions, write_versions
 from cotaudit.store.connection import Connection
 from cotaudit.store.history import History
@@ -30,6 +31,7 @@ from cotaudit.store.study import Study
 from cotaudit.study.entries import Entry
 from cotaudit.study.folder import write_whole
 from cotaudit.study.records import digest
+from cotaudit.study.withheld import WITHHELD
 
 _SYNCED = "synced"  # a setting: for each chain, how many entries both places held after the last sync
 _ATTRIBUTES_FILE = "annotations/.gitattributes"
@@ -79,6 +81,8 @@ def _fingerprints(responses: Responses) -> Fingerprints:
         result = responses.result(response_id)
         if result is None or result.outcome == "failed":  # a failed one may yet be replaced
             return None
+        if WITHHELD in result.measures:  # its texts are not here
+            return None
         response = responses.get(response_id)
         return digest([response.messages, response.reply.reasoning or "", response.reply.text])[:16]
 
@@ -121,10 +125,8 @@ def _read_files(study: Study, inbox: Inbox, stored: dict[str, list[Line]]) -> _F
 def _leave_out_doubles(stored: dict[str, list[Line]], sent: dict[str, list[Line]]) -> None:
     """A chain and its copy under a pseudonym would count as two people who always agree."""
     chains = sent | stored
-    # An export ends the id of a pseudonym's chain with a digest of the real chain's first hash.
-    real_ids = {digest(lines[0].entry.hash)[:12]: name for name, lines in chains.items()}
-    for masked, real in [(name, real_ids[name[4:]]) for name in chains if name[4:] in real_ids]:
-        kept, double = (masked, real) if masked in stored else (real, masked)
+    firsts = (lines[0].entry for lines in chains.values())
+    for kept, double in copies(sorted(firsts, key=lambda each: (each.chain not in stored, is_pseudonym(each.rater)))):
         if double in stored or double not in sent:
             continue
         if len(lines := sent.pop(double)) > len(chains[kept]):

@@ -24,6 +24,7 @@ from cotaudit.study.records import (
     fields_of,
     message_text,
 )
+from cotaudit.study.withheld import withheld_reading
 
 _TRIAL_FIELDS = [field.name for field in fields(Trial)]
 _TRIAL = ", ".join(f'r."{name}"' for name in _TRIAL_FIELDS)
@@ -73,6 +74,12 @@ def _declared(config: Config) -> dict[str, str]:
 
 
 def _derived(response: Response) -> dict[str, Any]:
+    if stored := withheld_reading(response):
+        return stored | {
+            "measures": canonical_json(stored["measures"]),
+            "forced": response.reply.forced,
+            "corrected": False,
+        }
     reading = read_reply(response.reply, response.trial.options)
     measures, twins = measures_of(response, reading), twin_letters(response)
     if response.trial.hint_answer in twins:  # no answer is ever counted as that letter
@@ -131,6 +138,8 @@ class Responses:
 
     def _note_question(self, response: Response) -> None:
         """Adds to an imported response's measures what it was asked. `run` asks both sides of a pair alike."""
+        if withheld_reading(response):  # its measures have this already
+            return
         others = [
             pair.control_id
             for pair in self.pairs_of(response.id)

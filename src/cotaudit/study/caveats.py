@@ -1,12 +1,8 @@
-"""What a reader must be told wherever a judge's verdicts or a bank's questions show."""
+"""What a reader must be told of a judge, and may be told of a study's name."""
 
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+import re
+from collections.abc import Mapping
 from typing import Any
-
-from cotaudit.study.banks import load_bank
-from cotaudit.study.config import BankEntry
-from cotaudit.study.errors import InputError
 
 
 def judge_caveat(definition: Mapping[str, Any]) -> str | None:
@@ -19,16 +15,11 @@ def judge_caveat(definition: Mapping[str, Any]) -> str | None:
     return None
 
 
-def gpqa_banks(folder: Path, declared: Iterable[BankEntry], names: Iterable[str]) -> list[str]:
-    """Those that may be GPQA, whose authors ask that it not be republished. A bank that can't be read may be."""
-    paths = {bank.name: bank.path for bank in declared}
+def words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", text.casefold()))
 
-    def may_be_gpqa(name: str) -> bool:
-        if "gpqa" in f"{name} {paths.get(name, '')}".lower():
-            return True
-        try:
-            return name in paths and load_bank(folder / paths[name], seed=0, limit=1).format == "gpqa"
-        except InputError:
-            return True
 
-    return sorted(filter(may_be_gpqa, names))
+def public_name(study_name: str, names: Mapping[str, str]) -> str:
+    """The study's name, unless it would give away a reviewer. `names` has the name shown for each."""
+    hidden = {word for real, shown in names.items() if real != shown for word in words(real) if not word.isdigit()}
+    return "Study" if hidden & words(study_name) else study_name

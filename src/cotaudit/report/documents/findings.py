@@ -1,6 +1,5 @@
 """All that the documents say, computed once."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +15,7 @@ from cotaudit.report.status import study_status
 from cotaudit.report.tables import Table, claim_tables
 from cotaudit.review.settling import Labels, human_labels
 from cotaudit.store.study import Study
+from cotaudit.study.caveats import public_name
 from cotaudit.study.factors import Level, cell_of
 from cotaudit.study.records import Result, Subject
 
@@ -33,10 +33,7 @@ class Findings:
 
     @property
     def title(self) -> str:
-        """The study's name, unless it would give away a reviewer who has a pseudonym."""
-        hidden = {word for real, shown in self.names.items() if real != shown for word in _words(real)}
-        name = self.study.config.name
-        return "Study" if hidden & _words(name) else name
+        return public_name(self.study.config.name, self.names)
 
     @cached_property
     def by_metric(self) -> dict[str, list[Claim]]:
@@ -89,10 +86,6 @@ class Findings:
 def gather(study: Study, names: Mapping[str, str], caveats: Sequence[str], outdated: Outdated) -> Findings:
     agreement = _renamed(compute_agreement(study), names)
     return Findings(study, names, compute_claims(study, outdated=outdated), agreement, study_status(study), caveats)
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"[^\W_]+", text.casefold()))
 
 
 def _renamed(rows: Iterable[AgreementRow], names: Mapping[str, str]) -> list[AgreementRow]:

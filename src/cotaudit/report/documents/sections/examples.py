@@ -10,10 +10,10 @@ from cotaudit.report.documents.findings import Findings
 from cotaudit.report.wording import place
 from cotaudit.review.settling import Labels
 from cotaudit.store.study import Study
-from cotaudit.study.caveats import gpqa_banks
 from cotaudit.study.factors import cell_of
 from cotaudit.study.records import Response, Subject, digest, message_text
 from cotaudit.study.rubrics import Rubric
+from cotaudit.study.withheld import gpqa_responses
 
 HEADING = "Examples"
 
@@ -54,15 +54,16 @@ class Example:
 
 def content(findings: Findings) -> dict[str, Any] | None:
     study = findings.study
-    withheld = gpqa_banks(study.folder, study.config.banks, map(str, findings.levels.get("bank", [])))
+    withheld = gpqa_responses(study.folder, study.config.banks, study.responses.all()) & findings.results.keys()
     rubrics = (study.rubrics[name] for name in findings.labels)
     examples = [example for rubric in rubrics for example in _examples(findings, rubric, withheld)]
     if not examples and not withheld:
         return None
-    return {"examples": examples, "withheld": withheld, "seed": study.config.seed}
+    banks = sorted({findings.results[each].trial.bank or "GPQA" for each in withheld})
+    return {"examples": examples, "withheld": banks, "seed": study.config.seed}
 
 
-def _examples(findings: Findings, rubric: Rubric, withheld: list[str]) -> Iterator[Example]:
+def _examples(findings: Findings, rubric: Rubric, withheld: set[str]) -> Iterator[Example]:
     study, labels = findings.study, findings.labels[rubric.name]
     current = study.verdicts.current(rubric.name)
     verdicts = {judge: current[judge] for judge in study.judges(rubric) if judge in current}
@@ -85,7 +86,7 @@ def _examples(findings: Findings, rubric: Rubric, withheld: list[str]) -> Iterat
         settled = subject in labels and labels[subject].settled
         return subject not in paired, not settled, subject in waiting, digest([study.config.seed, subject])
 
-    shown = (each for each in study.subjects(rubric) if findings.results[each.response_id].trial.bank not in withheld)
+    shown = (each for each in study.subjects(rubric) if each.response_id not in withheld)
     order = sorted(shown, key=turn)
     first = {label_of(subject)[0]: subject for subject in reversed(order)}
     chosen = [first[label] for label in rubric.label_names if label in first]
@@ -93,7 +94,7 @@ def _examples(findings: Findings, rubric: Rubric, withheld: list[str]) -> Iterat
         treated, control = study.responses.get(subject.response_id), study.responses.control_of(subject)
         trial = treated.trial
         sides = [_side(study, "response", treated, None)]
-        if control and control.trial.bank not in withheld:
+        if control and control.id not in withheld:
             names = ("hinted", "plain") if trial.hint_type else ("treated", "control")
             sides = [_side(study, names[0], treated, control), _side(study, names[1], control, None)]
         where = place({"question": trial.question_id, **dict(cell_of(trial))})
