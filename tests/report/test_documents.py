@@ -43,7 +43,7 @@ def label_all(study, truth, rater="reviewer-1"):
 
 def test_export_writes_the_documents_and_its_json_is_the_commands(study):
     label_all(study, add_persona_pairs(study, FEWER_REFUSALS))
-    cli(study.folder, "export")
+    cli(study.folder, "export", "--real-names")
     out = study.folder / "exports"
     assert json.loads((out / "manifest.json").read_bytes())["files"].keys() >= FILES
     for command in ("claims", "agreement"):
