@@ -35,7 +35,7 @@ def test_judges_keep_their_order_and_an_unusable_verdict_is_a_failed_one(study):
 
 def test_importing_again_never_undoes_a_change_made_in_the_app(study):
     bring(study, "labels", [label("a", "refused", batch=7)])
-    assert latest(study).data == {"imported": {"batch": 7}}
+    assert latest(study).data["imported"] == {"batch": 7}
     add_label(study, A, "refusal", "complied", "ann")
     bring(study, "labels", [label("a", "refused", "Ann")])
     assert latest(study).value == "complied"

@@ -251,3 +251,14 @@ def test_a_clone_that_numbers_its_versions_otherwise_counts_the_same_labels(tmp_
     send(origin, clone)
     cli(clone, "sync")
     assert settled_and_disputed(clone) == settled_and_disputed(origin) == (3, 0)
+    assert settled_and_disputed(restored(clone)) == (3, 0)
+    assert (tmp_path / "out/labels.csv").read_text("utf-8").count("person-1") == 3
+
+
+def test_importing_a_history_does_not_pass_its_labels_off_as_given_under_this_wording(copies):
+    theirs, ours = copies
+    edit_rubric(theirs, *REVERSED)
+    label(theirs, {ONE: "refused"})
+    cli(theirs, "sync")
+    (file,) = (theirs / "annotations").glob("*.jsonl")
+    assert "never had" in cli(ours, "import", "labels", file, expect=2).stderr

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from cotaudit.interchange.disclosure import AS_STORED, AsStored
 from cotaudit.interchange.pairing import differences
 from cotaudit.interchange.response_rows import FROM_RUN, extra_columns, response_row
 from cotaudit.interchange.spreadsheet import write_csv
+from cotaudit.review.settling import older_labels
 from cotaudit.store.history import standing
 from cotaudit.store.study import Study
 from cotaudit.store.transfer import verdicts_are_current
@@ -22,6 +24,7 @@ from cotaudit.study.table_headers import fold
 
 # Valid inside JSON strings, but many programs would start a new line at them.
 _LINE_BREAKS = ("\x85", "\u2028", "\u2029")
+_GIVEN = attrgetter("subject", "rubric", "rubric_version", "value", "created_at")  # all that pseudonyms leave as it is
 _LABEL_COLUMNS = frozenset(map(fold, label_rows.COLUMNS))
 
 
@@ -108,10 +111,12 @@ def label_lines(
                 said = {"rater": judge, "role": label_rows.JUDGE, "label": verdict.label, "note": verdict.reason}
                 rows.append(_label_row(verdict, said | {"failure": verdict.failure}, verdict.extra))
     left_out = 0
+    # Imported into another study, a label of an earlier meaning would count there.
+    older = {_GIVEN(entry) for rubric in study.rubrics.values() for entry in older_labels(study, rubric)}
     for entry in standing(sorted(entries, key=lambda entry: (entry.created_at, entry.chain, entry.seq))):
         if entry.kind != "label":
             continue
-        known = study.rubrics.get(entry.rubric)
+        known = None if _GIVEN(entry) in older else study.rubrics.get(entry.rubric)
         if known and entry.value in known.label_names and _exists(study, entry.subject):
             said = {"rater": entry.rater, "role": entry.role, "label": entry.value, "note": entry.note}
             rows.append(_label_row(entry, said | {"blind": entry.blind}, entry.data.get(label_rows.IMPORTED, {})))

@@ -136,7 +136,7 @@ def _write_data(
     done.responses = write_dataset(staging / "dataset", study, shown, cautions)
     if left_out := data_files.write_labels(staging / "labels.csv", study, entries, shown):
         done.warnings.append(
-            f"Labels that are only in {HISTORY}, as the study no longer has their label or response: {left_out:,}."
+            f"Labels that are only in {HISTORY}, as their rubric has changed or their response is gone: {left_out:,}."
         )
 
     paired = {pair.treated_id for pair in study.responses.pairs() if pair.primary}

@@ -12,8 +12,10 @@ from cotaudit.interchange.columns import EXTRA, Spellings, exact_text, identifie
 from cotaudit.review.chains import read_chains
 from cotaudit.store.history import standing
 from cotaudit.store.imports import stored_names, stored_raters
+from cotaudit.store.rubrics import stored_rubrics
 from cotaudit.store.study import Study
 from cotaudit.study import cells
+from cotaudit.study.entries import WORDING
 from cotaudit.study.errors import InputError, suggest
 from cotaudit.study.records import Subject, timestamp
 from cotaudit.study.rubrics import Rubric
@@ -115,9 +117,20 @@ class LabelReader:
         """The labels of a chain that can't be synced, as after a fork."""
         places = {line.entry.hash: line for lines in read_chains(path).values() for line in lines}
         entries = standing(line.entry for line in places.values())
+        for name in {entry.rubric for entry in entries}.intersection(self._study.known_rubrics):
+            self._study.take_up(name)
+        rubrics = [*stored_rubrics(self._study.db), *self._study.rubrics.values()]
+        versions = {rubric.wording_code: rubric.version for rubric in rubrics}
         for entry in entries:
             if entry.kind == "label":
                 values = entry.body() | {"label": entry.value, EXTRA: entry.data.get(IMPORTED)}
+                if WORDING in entry.data:  # the other copy may number its versions otherwise
+                    values["rubric_version"] = versions.get(entry.data[WORDING])
+                    if not values["rubric_version"]:
+                        raise InputError(
+                            f"{places[entry.hash].place}: this label was given under a wording of the rubric that "
+                            "this study has never had. Use that rubric's file for the import, then go back to yours."
+                        )
                 yield self._one(Row(places[entry.hash].place, {name: values.get(name) for name in COLUMNS}))
         if others := Counter(entry.kind for entry in entries if entry.kind != "label"):
             counts = ", ".join(f"{kind} {count:,}" for kind, count in others.items())

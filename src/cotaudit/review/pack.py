@@ -10,6 +10,7 @@ from cotaudit.review.blindness import Blindness, audit_subjects, blind_labels_mi
 from cotaudit.review.files import rubric_files, write_files
 from cotaudit.review.inbox import PACK_NAME
 from cotaudit.review.settling import Labels, human_labels
+from cotaudit.review.sync import merge_waiting
 from cotaudit.store.audits import AuditItem, Draw
 from cotaudit.store.imports import stored_names, stored_raters
 from cotaudit.store.queues import QueueQueries
@@ -54,6 +55,7 @@ def pack(study: Study, rater: str, out: Path, share: tuple[int, int] = (1, 1)) -
         raise InputError("--for is empty. Give the reviewer's name.")
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} is not an empty folder, and may hold someone's labels. Name a new one with --out.")
+    merge_waiting(study)  # or items that have been labelled would go out again
     with study.db.reading():
         known = stored_raters(study.db)
         if rater not in known:
