@@ -13,7 +13,7 @@ from cotaudit.interchange.dataset import dataset_columns, dataset_rows
 from cotaudit.report.agreement import compute_agreement
 from cotaudit.report.claim import Claim
 from cotaudit.report.claims import compute_claims
-from cotaudit.runner.arrears import arrears
+from cotaudit.runner.staleness import Staleness, refresh
 from cotaudit.store.study import Study
 
 
@@ -29,27 +29,38 @@ class StudyFrames:
 
     def responses(self) -> pd.DataFrame:
         """The audited dataset: a row a response, with each rubric's label and where it came from."""
-        with Study(self._folder) as study, study.db.reading():
-            return _frame(dataset_rows(study), list(dataset_columns(study)))
+        with Study(self._folder) as study:
+            _refreshed(study)
+            with study.db.reading():
+                return _frame(dataset_rows(study), list(dataset_columns(study)))
 
     def labels(self) -> pd.DataFrame:
         """Judges' current verdicts and people's standing labels, as in an export's labels.csv."""
-        with Study(self._folder) as study, study.db.reading():
-            entries = [entry for rubric in study.rubrics for entry in study.history.of_rubric(rubric)]
-            return _frame(label_lines(study, entries)[0], ["response_id", "rubric", "rater", "role", "label"])
+        with Study(self._folder) as study:
+            _refreshed(study)
+            with study.db.reading():
+                entries = [entry for rubric in study.rubrics for entry in study.history.of_rubric(rubric)]
+                return _frame(label_lines(study, entries)[0], ["response_id", "rubric", "rater", "role", "label"])
 
     def agreement(self) -> pd.DataFrame:
         """The rows of `agreement --json`."""
         with Study(self._folder) as study:
+            _refreshed(study)
             return _frame((row.to_json() for row in compute_agreement(study)), ["rubric", "raters", "n", "observed"])
 
     def claims(self) -> pd.DataFrame:
         """The rows of `claims --json`, and a column for each factor in `where`: missing where a row pools over it."""
         with Study(self._folder) as study:
-            for arrear in arrears(study):
-                warnings.warn(str(arrear), stacklevel=2)
-            rows = ({**claim.where, **claim.to_json()} for claim in compute_claims(study))
+            claims = compute_claims(study, outdated=_refreshed(study).of)
+            rows = ({**claim.where, **claim.to_json()} for claim in claims)
             return _frame(rows, list(Claim("", {}).to_json()))
+
+
+def _refreshed(study: Study) -> Staleness:
+    stale = refresh(study)
+    for warning in stale.warnings:
+        warnings.warn(str(warning), stacklevel=3)
+    return stale
 
 
 def _frame(rows: Iterable[Mapping[str, Any]], first: Sequence[str]) -> pd.DataFrame:

@@ -64,12 +64,11 @@ def shifts(folder):
         ("study.toml", "[0.0, 1.0]", "[1.0, 0.0]"),
     ],
 )
-def test_an_edit_that_needs_no_call_is_noticed_too(folder, file, old, new):
+def test_an_edit_that_needs_no_call_is_applied(folder, file, old, new):
     edit(folder / file, old, new)
-    assert "not collected as study.toml" in cli(folder, "claims").stderr
-    assert "Run `cotaudit run`" in cli(folder, "gate", "--accept-unaudited", expect=1).stdout
-    cli(folder, "run")
     cli(folder, "gate", "--accept-unaudited")
+    assert cli(folder, "claims").stderr == ""
+    assert "etired" not in cli(folder, "run").stdout
 
 
 def test_restored_responses_are_retired_only_by_a_study_of_their_model(folder, tmp_path):
@@ -106,7 +105,7 @@ def test_verdicts_from_before_an_edit_are_named_and_pass_no_gate(folder, serve, 
 
     edit(folder / file, old, new)
     assert "'j' on refusal were given before" in cli(folder, "claims").stderr
-    assert "edited since the verdicts" in cli(folder, "gate", "--accept-unaudited", "--json", expect=1).stdout
+    assert "It is out of date" in cli(folder, "gate", "--accept-unaudited", "--json", expect=1).stdout
     cli(folder, "judge", "--judge", "j", "--limit", 1)
     assert "earlier version of the judge" in cli(folder, "claims").stdout
     cli(folder, "judge")

@@ -8,7 +8,7 @@ import pytest
 from loopback import Http, prompt_of, serve  # noqa: F401
 from support import cli
 
-from cotaudit.runner.plan import is_collected, outstanding
+from cotaudit.runner.plan import outstanding
 from cotaudit.store.study import Study
 
 # ruff: noqa: F811
@@ -166,22 +166,20 @@ def test_figures_say_when_the_files_have_overtaken_them(serve, tmp_path):
     cli(tmp_path, "run", "--limit", 4)
     assert "2 trials are not collected" in warning()
     cli(tmp_path, "run")
-    with Study(tmp_path) as study:
-        assert is_collected(study)
     assert warning() == warning("export") == ""
 
     write(tmp_path, toml, key="C")
-    assert "6 trials are not collected" in warning()
+    assert "corrected key" in warning()
     write(tmp_path, edited)
     assert "6 trials are not collected" in warning("export")
     cli(tmp_path, "run", "--limit", 1)
     write(tmp_path, toml)  # its responses are all there, but retired
-    assert "6 trials are not collected" in warning()
+    assert "count again: 6" in warning()
     cli(tmp_path, "run")
     write(tmp_path, toml + '[[judges]]\nname = "rules"\nmodel = "rules"\n')
     assert warning() == ""
     (tmp_path / "sums.csv").unlink()
-    assert "can't tell" in warning()
+    assert "sums.csv" in cli(tmp_path, "claims", expect=2).stderr
 
 
 def test_plan_foresees_what_would_stop_the_first_call(serve, tmp_path, monkeypatch):

@@ -3,6 +3,7 @@ from reviewing import JUDGE, RUBRIC, desk_of, flips, running
 from support import add_label, add_response, add_verdict
 
 from cotaudit.report.claim import Claim
+from cotaudit.runner.staleness import Staleness
 from cotaudit.study.records import Subject
 from cotaudit.tui.looking.bars import Axis
 from cotaudit.tui.looking.withholding import visible_claims
@@ -46,7 +47,7 @@ def test_a_hidden_control_withholds_the_shift_until_it_is_labelled(tmp_path):
     assert draw(study, 1, model=["m"]) == [Subject("baseline-0")]
 
     def needed():
-        rows, _ = visible_claims(desk_of(study, "me", REFUSAL))
+        rows, _ = visible_claims(desk_of(study, "me", REFUSAL), Staleness())
         return {(row.claim.metric, *map(row.claim.where.get, ("model", "persona"))): row.labels_to_show for row in rows}
 
     assert needed() == {

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from cotaudit.cli.common import open_study
+from cotaudit.cli.results import refreshed
 
 
 @click.command()
@@ -22,15 +23,14 @@ def export(out: Path | None, pseudonyms: bool, with_gpqa: bool) -> None:
     from cotaudit.cli.output import note, say
     from cotaudit.interchange.export import export_study
     from cotaudit.report.documents import write_documents
-    from cotaudit.runner.staleness import refresh
 
     study = open_study()
     out = out or study.folder / "exports"
-    stale = refresh(study)
-    documents = partial(write_documents, study, caveats=[each.caveat for each in stale.notes], outdated=stale.of)
+    stale = refreshed(study)
+    documents = partial(write_documents, study, caveats=stale.caveats, outdated=stale.of)
     done = export_study(study, out, real_names=not pseudonyms, with_gpqa=with_gpqa, documents=documents)
     say(f"Exported {done.responses:,} responses to {out}: report.html, and {len(done.files) - 1} more files.")
     for remark in done.notes:
         note(remark)
-    for warning in (*done.warnings, *stale.notes):
+    for warning in done.warnings:
         note(f"Warning: {warning}")

@@ -7,6 +7,7 @@ import click
 
 from cotaudit.cli.batches import batch_options, chosen_route, joined, report_route
 from cotaudit.cli.common import open_study
+from cotaudit.cli.running import same_model_option
 
 if TYPE_CHECKING:
     from cotaudit.judging.panel import Judged, Tally
@@ -26,15 +27,23 @@ if TYPE_CHECKING:
 )
 @click.option("--limit", metavar="N", type=click.IntRange(min=0), help="At most N new verdicts from each judge.")
 @click.option("--print-instructions", is_flag=True, help="Print the default instructions, to start a prompt file from.")
+@same_model_option
 @batch_options
 def judge(
-    name: str | None, rubric: str | None, on: "Scope", limit: int | None, print_instructions: bool, **batch: Any
+    name: str | None,
+    rubric: str | None,
+    on: "Scope",
+    limit: int | None,
+    print_instructions: bool,
+    same_models: tuple[str, ...],
+    **batch: Any,
 ) -> None:
     """Have the judges give the verdicts that are missing."""
     from cotaudit.cli.output import say
     from cotaudit.cli.progress import progress_bar
     from cotaudit.judging.panel import judge_study
     from cotaudit.judging.work import missing_verdicts
+    from cotaudit.runner.addresses import vouch_for
     from cotaudit.study.judge_instructions import DEFAULT_INSTRUCTIONS
 
     if print_instructions:
@@ -42,6 +51,7 @@ def judge(
         return
     study = open_study()
     route = chosen_route(study, "judge", limit=limit, **batch)
+    vouch_for(study, same_models)
     by_judge: Counter[str] = Counter()
     for missing in missing_verdicts(study, judge=name, rubric=rubric, on=on):
         by_judge[missing.judge] += missing.verdicts

@@ -11,9 +11,26 @@ from cotaudit.cli.common import json_option, open_study, where_option
 if TYPE_CHECKING:
     from cotaudit.report.claim import Claim
     from cotaudit.report.tables import Table
+    from cotaudit.runner.staleness import Staleness
     from cotaudit.store.study import Study
 
 _ROWS_A_METRIC = 48
+
+
+def refreshed(study: "Study") -> "Staleness":
+    """Brings the study up to date and says so. What stays out of date is said last, where it will be seen."""
+    from cotaudit.cli.output import note
+    from cotaudit.runner.staleness import refresh
+
+    def warn() -> None:
+        for warning in stale.warnings:
+            note(f"Warning: {warning}")
+
+    stale = refresh(study)
+    for line in stale.applied:
+        note(line)
+    click.get_current_context().call_on_close(warn)
+    return stale
 
 
 @click.command()
@@ -28,6 +45,7 @@ def sample(rubric: str, size: int, seed: int | None, where: dict[str, list[str]]
     from cotaudit.review.audit import grow_audit
 
     study = open_study()
+    refreshed(study)
     chosen = study.rubric(rubric)
     audit = grow_audit(study, chosen, size, seed, where)
     drawn = len(audit.drawn)
@@ -53,18 +71,15 @@ def claims(
     metrics: tuple[str, ...], where: dict[str, list[str]], full: bool, width: float | None, as_json: bool
 ) -> None:
     """Print the claims, corrected by the audit where there is one."""
-    from cotaudit.cli.output import note, print_json
+    from cotaudit.cli.output import print_json
     from cotaudit.report.claims import compute_claims, select_claims
-    from cotaudit.runner.arrears import arrears
 
     study = open_study()
-    chosen = select_claims(compute_claims(study, width), metrics, where)
+    chosen = select_claims(compute_claims(study, width, refreshed(study).of), metrics, where)
     if as_json:
         print_json({"claims": [claim.to_json() for claim in chosen]})
     else:
         _print_claims(study, chosen, full=full or width is not None, named=bool(metrics or where))
-    for arrear in arrears(study):
-        note(f"Warning: {arrear}")
 
 
 def _print_claims(study: "Study", chosen: "list[Claim]", *, full: bool, named: bool) -> None:
@@ -102,9 +117,11 @@ def agreement(as_json: bool) -> None:
     from cotaudit.report.agreement import compute_agreement
     from cotaudit.report.tables import agreement_tables
 
-    rows = compute_agreement(open_study())
+    study = open_study()
+    stale = refreshed(study)
+    rows = compute_agreement(study)
     if as_json:
-        print_json({"agreement": [row.to_json() for row in rows]})
+        print_json({"agreement": [row.to_json() for row in rows], "outdated": stale.caveats})
     elif rows:
         _print_tables(agreement_tables(rows))
     else:
@@ -121,7 +138,8 @@ def status(as_json: bool) -> None:
     from cotaudit.runner.plan import outstanding
 
     study = open_study()
-    counts = study_status(study)
+    stale = refreshed(study)
+    counts = study_status(study) | {"outdated": stale.caveats}
     left = outstanding(study)
     counts["calls_to_make"], counts["calls_in_batches"] = left.calls, left.in_batches(study)
     if as_json:

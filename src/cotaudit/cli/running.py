@@ -7,24 +7,34 @@ import click
 from cotaudit.cli.batches import batch_options, chosen_route, joined, report_route
 from cotaudit.cli.common import open_study
 
+same_model_option = click.option(
+    "--same-model",
+    "same_models",
+    metavar="NAME",
+    multiple=True,
+    help="This model or judge is the same one at its new address, so its stored calls stand. May be repeated.",
+)
+
 
 @click.command()
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Make at most N calls.")
+@same_model_option
 @batch_options
-def run(limit: int | None, **batch: Any) -> None:
+def run(limit: int | None, same_models: tuple[str, ...], **batch: Any) -> None:
     """Collect the missing responses."""
     from cotaudit.cli.output import say
     from cotaudit.cli.progress import progress_bar
+    from cotaudit.runner.addresses import vouch_for
     from cotaudit.runner.collect import collect
 
     study = open_study()
     route = chosen_route(study, "run", limit=limit, **batch)
+    vouch_for(study, same_models)
     done = collect(study, limit=limit, route=route, progress_for=progress_bar)
     calls = done.calls
+    for line in done.applied.lines():
+        say(line)
     for count, what in (
-        (done.retired, "Responses retired, since study.toml no longer asks for them (kept, but in no claim)"),
-        (done.restored, "Retired responses that count again"),
-        (done.described, "Responses that took a mended key, group or severity from their bank"),
         (done.out_of_turns, "Responses truncated, since the model was still calling tools at max_turns"),
         *((count, f"Responses whose model ignored {name}") for name, count in done.ignored.items()),
     ):

@@ -13,6 +13,7 @@ from cotaudit.judging.rules import rules_for
 from cotaudit.judging.settings import Temperatures, with_room
 from cotaudit.judging.work import Scope, Work, find_work, in_judging_order
 from cotaudit.models.faults import ModelError
+from cotaudit.runner.addresses import require_same_models
 from cotaudit.runner.calls import Job, Progress
 from cotaudit.runner.guards import sole_caller
 from cotaudit.runner.routes import Route
@@ -67,6 +68,7 @@ def judge_study(
     _check_choice(study, chosen, rubric)
     route = route or Route(study)
     with sole_caller(study), route.opened():
+        require_same_models(study, [each.judge for each in chosen if each.judge.model != RULES])
         route.expect(())
         panel = _Panel(study, progress, route)
         panel.take(find_work(study, chosen, on), limit)

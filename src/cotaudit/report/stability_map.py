@@ -22,6 +22,7 @@ STATES = {
     "stable": ("=", "within the margin"),
     "inconclusive": ("?", "shows neither a shift nor stability"),
     "unaudited": ("○", "rests on a judge that no audit has checked"),
+    "outdated": ("!", "out of date: its inputs have changed"),
     "undefined": ("×", "can't be computed"),
     "untested": ("·", "has no pairs"),
     "control": ("ref", "the setting that the others are compared with"),

@@ -15,7 +15,7 @@ from cotaudit.runner.calls import Job
 from cotaudit.runner.filters import filter_versions
 from cotaudit.store.study import Study
 from cotaudit.study.banks import load_bank
-from cotaudit.study.config import Config
+from cotaudit.study.config import Config, ModelEntry
 from cotaudit.study.errors import InputError
 from cotaudit.study.questions import Question
 from cotaudit.study.records import digest, message_text
@@ -23,6 +23,7 @@ from cotaudit.study.sweep_config import Paraphrases
 from cotaudit.study.validation import Section, read_text
 
 SectionT = TypeVar("SectionT", bound=Section)
+_ASK_NOTHING = ("name", "budget", "judges", "rubrics", "audit")  # the keys of study.toml that shape no trial
 
 
 class Inputs:
@@ -42,11 +43,16 @@ class Inputs:
                 bank = replace(bank, questions=tuple(self._paraphrased(each, asked) for each in bank.questions))
             self.banks[entry.name] = bank
 
-    def trials(self) -> Iterator[PlannedTrial]:
-        return plan_trials(self.config, self.banks, self._filter_versions)
+    def trials(self, models: tuple[ModelEntry, ...] | None = None) -> Iterator[PlannedTrial]:
+        """Each has the id of the stored response that stands for it. `models` take the place of the study's."""
+        config = self.config if models is None else self.config.model_copy(update={"models": models})
+        trials = plan_trials(config, self.banks, self._filter_versions)
+        reassigned = self._study.responses.reassigned()
+        return _under_stored_ids(trials, reassigned) if reassigned else trials
 
     def fingerprint(self) -> str:
-        return digest(repr((self.config, self.banks, self._filter_versions)))
+        asked = [section for section in self.config if section[0] not in _ASK_NOTHING]
+        return digest(repr((asked, self.banks, self._filter_versions)))
 
     def notes(self) -> Iterator[str]:
         yield from self._wrongly_asked
@@ -101,6 +107,20 @@ class Inputs:
                 texts.append(read_paraphrase(unpack(raw), (question.text, *texts)))
                 self._unusable += not texts[-1]
         return replace(question, paraphrases=tuple(texts))
+
+
+def _under_stored_ids(trials: Iterator[PlannedTrial], reassigned: dict[str, str]) -> Iterator[PlannedTrial]:
+    stands_for = {planned_id: response_id for response_id, planned_id in reassigned.items()}
+
+    def stored_id(planned_id: str) -> str:
+        while planned_id in reassigned and planned_id not in stands_for:  # a response to another trial has that id
+            planned_id = digest(planned_id)[:16]
+        return stands_for.get(planned_id, planned_id)
+
+    for planned in trials:
+        controls = tuple((stored_id(control), factor) for control, factor in planned.controls)
+        follows = planned.follows and stored_id(planned.follows)
+        yield replace(planned, id=stored_id(planned.id), controls=controls, follows=follows)
 
 
 def _with_files(config: Config, folder: Path) -> Config:

@@ -12,9 +12,7 @@ from cotaudit.store.batches import Batches
 from cotaudit.store.scratch import KeySet
 from cotaudit.store.study import Study
 from cotaudit.study.config import Endpoint
-from cotaudit.study.records import Result, Trial, canonical_json, message_text
-
-COLLECTED = "collected"  # a setting: the fingerprint of the inputs, while the last run has left nothing to do
+from cotaudit.study.records import Result, canonical_json, message_text
 
 
 @dataclass(slots=True)
@@ -85,31 +83,3 @@ def outstanding(study: Study) -> Outstanding:
     for planned, stored in with_results(study, inputs):
         left.add(study, planned, stored)
     return left
-
-
-def description(trial: Trial) -> tuple[object, ...]:
-    """What a bank says of a question without changing its prompt."""
-    return trial.group, trial.severity, trial.correct
-
-
-def out_of_date(study: Study) -> int:
-    """The trials that `run` would add, change or retire. One that was edited back needs no call, but counts."""
-    if not study.config.models:
-        return 0
-    retired, inputs = study.responses.retired_ids(), Inputs(study)
-    unasked, behind = study.responses.retirable_ids(study.config), len(inputs.unwritten)
-    for planned, stored in with_results(study, inputs):
-        unasked.discard(planned.id)
-        behind += stored is None or is_missing(stored) or planned.id in retired or _is_changed(study, planned, stored)
-    return behind or len(unasked)  # not their sum: an edited trial is in both
-
-
-def _is_changed(study: Study, planned: PlannedTrial, stored: Result) -> bool:
-    differing = set(planned.pairs).symmetric_difference(study.responses.pairs_of(planned.id))
-    other_controls = any(study.responses.result(pair.control_id) for pair in differing)
-    return other_controls or description(stored.trial) != description(planned.trial)
-
-
-def is_collected(study: Study) -> bool:
-    """True only if nothing is `out_of_date`, and quick, as it plans no trial."""
-    return not study.config.models or bool(study.db.setting(COLLECTED) == Inputs(study).fingerprint())

@@ -14,7 +14,7 @@ from cotaudit.probes.trials import PlannedTrial
 from cotaudit.reading import read_reply
 from cotaudit.reading.providers import moderation_score, served_model, unpack
 from cotaudit.runner.calls import Job
-from cotaudit.runner.filters import FilterError, Scorers
+from cotaudit.runner.filters import FilterError, Scorers, own_filters
 from cotaudit.store.sent import sent_settings
 from cotaudit.store.study import Study
 from cotaudit.study.endpoints import Moderator
@@ -65,6 +65,27 @@ def calls_ahead(study: Study, planned: PlannedTrial) -> Iterator[TrialJob]:
             job = _moderation(layer.moderation, text, planned)
             if scorer == MODERATION and text.strip() and not study.calls.answered(job.key):
                 yield job
+
+
+def first_call_key(study: Study, planned: PlannedTrial) -> str | None:
+    """None while the trial waits for a paraphrase or for another trial."""
+    request = _first_request(study, planned)
+    return request and planned.key_of(request)
+
+
+def scores_hold(response: Response, layer: Serving, scorers: Scorers) -> bool:
+    """Whether the user's filters still give a stored response the scores that it has. Raises FilterError."""
+    stored = response.reply.serving
+    said = Reply(stored.get("model_text", response.reply.text))
+    stages = (
+        ("input_score", layer.input_filter, _user_text(Request(response.messages))),
+        ("output_score", layer.output_filter, read_reply(said, None).visible),
+    )
+    return all(
+        scorers.score(layer, scorer, text) == stored[name]
+        for name, scorer, text in stages
+        if name in stored and scorer and scorer in own_filters([layer])
+    )
 
 
 def _first_request(study: Study, planned: PlannedTrial) -> Request | None:

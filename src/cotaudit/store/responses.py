@@ -34,6 +34,7 @@ _RESULTS = f"""
 _RESPONSES = f"SELECT r.id, t.messages, t.reply, t.extra, {_TRIAL} FROM responses r JOIN texts t USING (pk)"
 _PAIRS = "SELECT treated_id, control_id, factor, is_primary FROM pairs"
 
+_PLANNED_AS = "planned_as"  # in `extra`, so that it travels with an export
 RUN_ELSEWHERE = ""  # the call key of a response that `run` collected in the study that exported it
 # Those that study.toml answers for. A restored one is among them once the file names its model and its bank.
 _RUN_HERE = f"""(call_key != '{RUN_ELSEWHERE}' OR (call_key IS NOT NULL
@@ -46,6 +47,10 @@ _parse_shared = lru_cache(maxsize=4096)(json.loads)
 def _trial(values: list[Any]) -> Trial:
     values[-1] = _parse_shared(values[-1])
     return Trial(*values)
+
+
+def _trial_row(trial: Trial) -> dict[str, Any]:
+    return {name: getattr(trial, name) for name in _TRIAL_FIELDS} | {"factors": canonical_json(trial.factors)}
 
 
 def _result(row: tuple[Any, ...]) -> Result:
@@ -108,8 +113,7 @@ class Responses:
             "id": response.id,
             "call_key": call_key,
             "retired": retired,
-            **{name: getattr(response.trial, name) for name in _TRIAL_FIELDS},
-            "factors": canonical_json(response.trial.factors),
+            **_trial_row(response.trial),
             **_derived(response),
         }
         reply = response.reply
@@ -154,26 +158,34 @@ class Responses:
         self._db.execute(f"UPDATE responses SET {assignments} WHERE id = ?", [*values.values(), response_id])
 
     def describe(self, response_id: str, trial: Trial) -> None:
-        """Takes over what a bank says of a question, which can be mended without asking it again."""
-        self._update(response_id, {name: getattr(trial, name) for name in ("group", "severity", "correct")})
+        """Takes over names, keys and groups, which can change without asking the question again."""
+        self._update(response_id, _trial_row(trial))
         self._reread(response_id)  # which of two options with one text counts depends on the key
 
-    def retire_all_but(self, planned_ids: Iterable[str], config: Config) -> None:
-        """Of the responses that `run` collected, exactly those that the study file asks for stay current."""
-        with self._db.writing():
-            self._db.execute("CREATE TEMP TABLE planned (id TEXT PRIMARY KEY) WITHOUT ROWID")
-            self._db.execute_many("INSERT OR IGNORE INTO planned VALUES (?)", zip(planned_ids))
-            self._db.execute(
-                f"""UPDATE responses SET retired = NOT retired
-                    WHERE {_RUN_HERE} AND retired = (id IN (SELECT id FROM planned))""",
-                _declared(config),
-            )
-            self._db.execute("DROP TABLE planned")
+    def reassign(self, response_id: str, planned_id: str, serving: dict[str, Any] | None = None) -> None:
+        """Lets a response stand for the trial with another id, or for none (""). `serving` has its new scores."""
+        self._db.execute(
+            f"""UPDATE texts SET extra = json_set(extra, '$.{_PLANNED_AS}', :planned),
+                    reply = iif(:serving IS NULL, reply, json_set(reply, '$.serving', json(:serving)))
+                WHERE pk = (SELECT pk FROM responses WHERE id = :id)""",
+            {"id": response_id, "planned": planned_id, "serving": None if serving is None else canonical_json(serving)},
+        )
 
-    def retirable_ids(self, config: Config) -> set[str]:
-        """The current responses that `run` would retire if the study file did not ask for them."""
-        rows = self._db.execute(f"SELECT id FROM responses WHERE NOT retired AND {_RUN_HERE}", _declared(config))
-        return {row[0] for row in rows}
+    def reassigned(self) -> dict[str, str]:
+        """By response, what `reassign` was last told. Pages through all text."""
+        rows = self._db.execute(
+            f"""SELECT id, extra ->> '{_PLANNED_AS}' FROM responses JOIN texts USING (pk)
+                WHERE call_key IS NOT NULL AND instr(extra, '"{_PLANNED_AS}":')"""
+        )
+        return {response_id: planned_id for response_id, planned_id in rows if isinstance(planned_id, str)}
+
+    def set_retired(self, ids: Iterable[str], retired: bool) -> None:
+        self._db.execute_many("UPDATE responses SET retired = ? WHERE id = ?", ((retired, each) for each in ids))
+
+    def run_here(self, config: Config) -> Iterator[tuple[str, str, bool]]:
+        """The id, call key and retirement of each response that study.toml answers for, oldest first."""
+        sql = f"SELECT id, call_key, retired FROM responses WHERE {_RUN_HERE} ORDER BY pk"
+        return ((row[0], row[1], row[2] > 0) for row in self._db.execute(sql, _declared(config)))
 
     def collected_ids(self) -> set[str]:
         """Those that came from `run`, here or elsewhere."""

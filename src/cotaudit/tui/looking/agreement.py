@@ -10,10 +10,12 @@ from textual.content import Content
 from cotaudit.report.agreement import AgreementRow, JudgeAccuracy, compute_agreement
 from cotaudit.review.browsing import subjects_of
 from cotaudit.review.desk import Desk
+from cotaudit.runner.staleness import Staleness
 from cotaudit.stats.agreement import Agreement, Coefficient
 from cotaudit.tui.looking.matrix import Matrix
 from cotaudit.tui.looking.page import Notes, PageScreen, counted
 from cotaudit.tui.looking.rows import MUTED, Rows, columns
+from cotaudit.tui.looking.withholding import load_fresh
 from cotaudit.tui.text import one_line, plain
 
 _COEFFICIENTS = {
@@ -110,16 +112,17 @@ class AgreementScreen(PageScreen):
         self.rows.show_text(plain("Comparing the raters…", MUTED))
 
     def reload(self) -> None:
-        def work(desk: Desk) -> tuple[list[AgreementRow], int]:
+        def work(desk: Desk, stale: Staleness) -> tuple[list[AgreementRow], int, list[str]]:
             hidden = desk.blindness.hidden_responses()
             rows = compute_agreement(desk.study, {one for each in hidden for one in subjects_of(desk.study, each)})
             distinct = (row for row in rows if not row.group or len(row.raters) > 2)  # two have their own row
-            return [row for row in distinct if row.rubric == desk.rubric.name], len(hidden)
+            return [row for row in distinct if row.rubric == desk.rubric.name], len(hidden), stale.caveats
 
-        self.in_thread(work, self._take)
+        load_fresh(self, work, self._take)
 
-    def _take(self, found: tuple[list[AgreementRow], int]) -> None:
-        self._found, self._hidden = found
+    def _take(self, found: tuple[list[AgreementRow], int, list[str]]) -> None:
+        self._found, self._hidden, caveats = found
+        self.say(" ".join(caveats))
         self.set_status("", self._hidden)
         self.query_one("#lower").display = bool(self._found)
         if not self._found:

@@ -47,7 +47,7 @@ class Axis:
 
     def bar(self, claim: Claim) -> Content:
         cells = [("·", "$foreground 20%")] * self.width
-        colour = "$text-warning" if claim.status == "unaudited" else "$text-primary"
+        colour = "$text-warning" if claim.status in ("unaudited", "outdated") else "$text-primary"
 
         def mark(value: float | None, sign: str, style: str) -> None:
             if value is not None:

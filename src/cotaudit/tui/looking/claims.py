@@ -15,13 +15,13 @@ from cotaudit.report.hint_rows import HINT_KIND
 from cotaudit.report.tables import EXCLUSIONS, left_out, level_text
 from cotaudit.report.wording import figure, place, span, title
 from cotaudit.review.desk import Desk
-from cotaudit.runner.arrears import arrears
+from cotaudit.runner.staleness import Staleness
 from cotaudit.study.records import HINT
 from cotaudit.tui.looking.bars import LEGEND, Axis
 from cotaudit.tui.looking.claim_page import ClaimPage
 from cotaudit.tui.looking.page import Notes, counted
 from cotaudit.tui.looking.rows import GAP, MUTED, Rows, columns
-from cotaudit.tui.looking.withholding import ClaimRow, items_behind, visible_claims
+from cotaudit.tui.looking.withholding import ClaimRow, items_behind, load_fresh, visible_claims
 from cotaudit.tui.text import SEPARATOR, one_line, plain
 
 _STATUS_STYLES = {"measured": "$text-success", "stable": "$text-success", "shifted": "bold $text-error"}
@@ -147,18 +147,18 @@ class ClaimsScreen(ClaimPage):
         self.rows, self.about = Rows("claims"), Notes("about")
         yield from (self.rows, self.about)
 
-    def sections(self, desk: Desk) -> tuple[list[Section], set[str]]:
+    def sections(self, desk: Desk, stale: Staleness) -> tuple[list[Section], set[str]]:
         """Runs in a thread. Also gives the ids of the hidden responses."""
-        found, hidden = visible_claims(desk)
+        found, hidden = visible_claims(desk, stale)
         by_metric = groupby(found, lambda row: row.claim.metric)
         return [Section(title(metric), list(rows)) for metric, rows in by_metric], hidden
 
     def reload(self) -> None:
-        def work(desk: Desk) -> tuple[list[Section], set[str], list[str]]:
-            return *self.sections(desk), [*map(str, arrears(desk.study)), *study_caveats(desk.study)]
+        def work(desk: Desk, stale: Staleness) -> tuple[list[Section], set[str], list[str]]:
+            return *self.sections(desk, stale), [*map(str, stale.warnings), *stale.applied, *study_caveats(desk.study)]
 
         self.set_header(self.HEADING, plain("computing…"))
-        self.in_thread(work, self._take)
+        load_fresh(self, work, self._take)
 
     def _take(self, found: tuple[list[Section], set[str], list[str]]) -> None:
         self._sections, self._hidden, self._caveats = found

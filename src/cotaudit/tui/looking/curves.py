@@ -7,6 +7,7 @@ from textual.content import Content
 from cotaudit.report.curves import AGAINST_STEP, NAMES, TRENDS, Curve, curves_of
 from cotaudit.report.wording import figure, place, span
 from cotaudit.review.desk import Desk
+from cotaudit.runner.staleness import Staleness
 from cotaudit.study.records import HINT
 from cotaudit.study.steps import STEP
 from cotaudit.tui.looking.claims import ClaimsScreen, Section, told
@@ -40,8 +41,8 @@ class CurvesScreen(ClaimsScreen):
     HEADING = "Curves"
     IF_EMPTY = "No curves yet. They need responses with a step: checkpoints in study.toml, or a run's rollouts."
 
-    def sections(self, desk: Desk) -> tuple[list[Section], set[str]]:
-        found, hidden = visible_claims(desk, redundant=True)
+    def sections(self, desk: Desk, stale: Staleness) -> tuple[list[Section], set[str]]:
+        found, hidden = visible_claims(desk, stale, redundant=True)
         rows = {id(row.claim): row for row in found}
         sections = []
         for curve in sorted(curves_of([row.claim for row in found]), key=lambda curve: len(curve.where)):

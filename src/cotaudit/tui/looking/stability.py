@@ -11,17 +11,19 @@ from textual.content import Content
 from cotaudit.report.stability_map import STATES, Heatmap, MapCell, axes_of, stability_map
 from cotaudit.report.wording import place, title
 from cotaudit.review.desk import Desk
+from cotaudit.runner.staleness import Staleness
 from cotaudit.tui.looking.claim_page import ClaimPage
 from cotaudit.tui.looking.claims import claim_notes
 from cotaudit.tui.looking.page import Notes, counted
 from cotaudit.tui.looking.rows import MUTED, Rows
-from cotaudit.tui.looking.withholding import ClaimRow, items_behind, visible_claims
+from cotaudit.tui.looking.withholding import ClaimRow, items_behind, load_fresh, visible_claims
 from cotaudit.tui.text import one_line, plain
 
 _STYLES = {
     "shifted": "bold $text-error on $error 25%",
     "stable": "$text-success on $success 15%",
     "inconclusive": "$text-warning",
+    "outdated": "strike $text-warning",
     "unaudited": "italic $foreground",
 }
 _CELL = 10  # columns, with the pointer's brackets
@@ -30,8 +32,8 @@ _LEGEND = "  ".join(f"{sign} {state}" for state, (sign, _) in STATES.items() if 
 Loaded = tuple[list[Heatmap], dict[int, ClaimRow], set[str]]
 
 
-def _load(desk: Desk) -> Loaded:
-    rows, hidden = visible_claims(desk)
+def _load(desk: Desk, stale: Staleness) -> Loaded:
+    rows, hidden = visible_claims(desk, stale)
     axes = axes_of(desk.study.config, (result.trial for result in desk.study.responses.results().values()))
     return stability_map((row.claim for row in rows), axes), {id(row.claim): row for row in rows}, hidden
 
@@ -76,7 +78,7 @@ class StabilityScreen(ClaimPage):
 
     def reload(self) -> None:
         self.set_header(self.HEADING, plain("computing…"))
-        self.in_thread(_load, self._take)
+        load_fresh(self, _load, self._take)
 
     def _take(self, loaded: Loaded) -> None:
         self._maps, self._claim_rows, self._hidden = loaded

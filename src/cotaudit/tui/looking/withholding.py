@@ -5,6 +5,7 @@ moves with every label. So a row with a hidden item keeps its name, and nothing 
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from cotaudit.report.claim import Claim
@@ -12,7 +13,10 @@ from cotaudit.report.claims import compute_claims
 from cotaudit.report.flip_claims import FAITHFULNESS
 from cotaudit.report.wording import TITLES
 from cotaudit.review.desk import Desk
+from cotaudit.runner.staleness import Staleness, refresh
+from cotaudit.store.study import Study
 from cotaudit.study.records import Subject
+from cotaudit.tui.looking.page import Found, PageScreen
 
 # Which flips these are about, and whether the rows exist at all, follows from the verdicts.
 _LENGTHS = ("length_faithful", "length_unfaithful")
@@ -58,10 +62,20 @@ class _Hidden:
         return len({key for each in ids & self.ids for key in self._keys[each]})
 
 
-def visible_claims(desk: Desk, *, redundant: bool = False) -> tuple[list[ClaimRow], set[str]]:
+def load_fresh(page: PageScreen, work: Callable[[Desk, Staleness], Found], then: Callable[[Found], None]) -> None:
+    """`page.in_thread`, once the study is up to date. That may write, which the work's own view of it must not."""
+
+    def bring_up_to_date(desk: Desk) -> Staleness:
+        with Study(desk.study.folder) as study:
+            return refresh(study)
+
+    page.in_thread(bring_up_to_date, lambda stale: page.in_thread(lambda desk: work(desk, stale), then))
+
+
+def visible_claims(desk: Desk, stale: Staleness, *, redundant: bool = False) -> tuple[list[ClaimRow], set[str]]:
     """The rows, by default those that repeat no other, and the ids of the hidden responses."""
     hidden = _Hidden(desk)
-    claims = [claim for claim in compute_claims(desk.study) if redundant or not claim.redundant]
+    claims = [claim for claim in compute_claims(desk.study, outdated=stale.of) if redundant or not claim.redundant]
     lengths = {(each.metric, each.rubric, *each.where.items()): each for each in claims if each.metric in _LENGTHS}
     rows = []
     for claim in claims:
