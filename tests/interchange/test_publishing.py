@@ -205,7 +205,6 @@ def test_a_clone_without_its_database_keeps_the_export(export, tmp_path):
     folder = released_study(tmp_path)
     out, before = folder / export, contents(folder / export)
     (folder / "study.db").unlink()
-    shutil.rmtree(folder / "annotations")
     said = " ".join(cli(folder, "export", "--out", out, expect=2).stderr.split())
     assert "22 responses, 10 verdicts, 8 labels, 8 notes, 1 audit draw." in said
     assert contents(out) == before

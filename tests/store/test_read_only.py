@@ -58,6 +58,7 @@ def test_a_read_only_study_is_read_whole_and_refuses_changes(tmp_path):
         db.executescript("""DROP TABLE batch_calls; DROP TABLE batch_lines_read;
             DELETE FROM _sqlite_migrations WHERE name = 'batches';
             UPDATE responses SET answer = 'D'; UPDATE settings SET value = '1' WHERE name = 'reader_version';""")
+    (old / "sums.csv").write_text((old / "sums.csv").read_text().replace(",A\n", ",C\n", 1))  # a key to take over
     live = released_study(tmp_path / "live")
     with Study(live) as writer:
         add_response(writer, "only-in-the-wal", "Answer: A", model="late", options=4, correct="A")

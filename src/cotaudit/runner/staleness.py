@@ -181,7 +181,7 @@ def _catch_up(study: Study, said: list[str]) -> Survey | None:
             f"{study.file} or its files have changed, and that can't be applied while another command is at work on "
             "the study. Wait for it, or stop it."
         )
-    with sole_caller(study):
+    with study.db.catching_up() if study.db.read_only else sole_caller(study):
         applied = Applied()
         survey = Survey(study, inputs, scorers, calling=False).settled(applied)
         survey.apply(Pairs(study), applied)
@@ -208,8 +208,9 @@ def _changed_judges(study: Study, said: list[str]) -> Iterator[tuple[tuple[str, 
             if all(version.definition.get(key, value) == value for key, value in now.items()):
                 continue
             earlier = [each for each in versions if each.judge == judge.name and now.items() <= each.definition.items()]
-            if earlier and not (study.db.read_only or is_calling(study)):
-                study.verdicts.use_version(judge.name, name, earlier[-1].definition)
+            if earlier and not is_calling(study):
+                with study.db.catching_up():
+                    study.verdicts.use_version(judge.name, name, earlier[-1].definition)
                 said.append(f"The verdicts of version {earlier[-1].version} of '{judge.name}' on {name} count again.")
             elif study.subjects(rubric):
                 reason = f"the verdicts of '{judge.name}' on {name} were given before that judge or rubric was edited"
