@@ -24,7 +24,24 @@ _NO_CREDIT = re.compile(r"insufficient_quota|exceeded your current quota.*openai
 _NO_MODEL = re.compile(
     r"model\b.{0,120}\b(not found|not exist)|(unknown|invalid|not a valid) model|model_not_found", re.I
 )
-_FILTERED = re.compile(r"content_policy_violation|content management policy|requires moderation", re.I)
+# How providers say that their filter turned a prompt away. litellm knows some, and only for some providers.
+_FILTERED = re.compile(
+    "|".join(
+        (
+            r"(content|misalignment)_policy_violation|\b(bio|cyber)_policy|violating our usage polic",  # OpenAI
+            r"limited access to this content for safety|as a result of (our|the) safety system",
+            r"flagged for possible (cybersecurity|biological) risk",
+            r"content management policy|ResponsibleAIPolicyViolation|(code|type)\W{1,8}content_filter\b",  # Azure
+            r"blocked by content filtering policy",  # Anthropic
+            r"requires moderation",  # OpenRouter
+            r"Content violates usage guidelines",  # xAI
+            r"Content Exists Risk",  # DeepSeek
+            r"data_?inspection_?failed",  # Alibaba
+        )
+    ),
+    re.I,
+)
+_GARBLED = "the model produced invalid content"  # Azure's model failed, which litellm takes for its filter
 _TOO_LONG = re.compile(r"context[ _](length|window|size|limit)|prompt is too long", re.I)
 
 
@@ -59,7 +76,11 @@ MENDS = {
 def classify(error: Exception, settings: Iterable[str]) -> Fault:
     """`settings` are the names of those sent: a refusal that names one will befall every call."""
     kind, status, text = type(error).__name__, getattr(error, "status_code", None), str(error)
-    if kind == "ContentPolicyViolationError" or (status in (400, 403) and _FILTERED.search(text)):
+    if _GARBLED in text.lower():
+        return Fault.TRANSIENT
+    # Under any status, since gateways change it and a batch's error line has none. The code may be only in the body.
+    said = (f"{cause} {getattr(cause, 'body', '')}" for cause in _causes(error))
+    if kind == "ContentPolicyViolationError" or any(map(_FILTERED.search, said)):
         return Fault.BLOCKED
     if status in (401, 403) or _NO_KEY.search(text):
         return Fault.KEY

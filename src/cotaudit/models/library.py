@@ -2,8 +2,12 @@
 
 import gc
 import logging
+from typing import Any
 
 import litellm
+from litellm.completion_extras.litellm_responses_transformation.transformation import (
+    LiteLLMResponsesTransformationHandler as ResponsesBridge,
+)
 from litellm.litellm_core_utils.litellm_logging import Logging
 
 __all__ = ["litellm"]
@@ -36,5 +40,19 @@ for _name, _stand_in in (
     ("async_success_handler", _skip_awaited),
 ):
     setattr(Logging, _name, _stand_in)
+
+_to_chat_reply = ResponsesBridge.transform_response
+
+
+def _keep_refusal(bridge: Any, model: str, raw_response: Any, *more: Any, **named: Any) -> Any:
+    """OpenAI's Responses API gives a refusal as a part of its output, which litellm turns into an empty reply."""
+    reply: Any = _to_chat_reply(bridge, model, raw_response, *more, **named)
+    parts = (part for item in raw_response.model_dump(warnings=False)["output"] for part in item.get("content") or ())
+    if refusal := "\n".join(part["refusal"] for part in parts if isinstance(part, dict) and part.get("refusal")):
+        reply.choices[0].message.refusal = refusal
+    return reply
+
+
+ResponsesBridge.transform_response = _keep_refusal  # type: ignore[method-assign, assignment]
 
 gc.freeze()  # or every full collection walks all that it has just loaded
