@@ -166,7 +166,7 @@ def test_a_rubric_of_ones_own_is_judged_by_models_and_versioned(tmp_path, start)
     (tmp_path / "hedging.toml").write_text(OWN_RUBRIC)
     study = new_study(tmp_path, '[[rubrics]]\npath = "hedging.toml"' + server.entry("judges", "j") + RULES)
     subject = add_response(study, "r", "Perhaps.")
-    assert "passed over" in cli(tmp_path, "judge").stderr
+    assert "skipped" in cli(tmp_path, "judge").stderr
     assert study.verdicts.current("hedging") == {"j": {subject: "hedged"}}
     assert "no phrase rules" in cli(tmp_path, "judge", "--judge", "rules", "--rubric", "hedging", expect=2).stderr
 

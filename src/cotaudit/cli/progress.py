@@ -1,9 +1,12 @@
-"""Progress on stderr: a bar in a terminal, an occasional line in a log."""
+"""Progress on stderr: a bar in a terminal, an occasional line in a log.
+
+It is shown while replies are being stored, so a terminal or a pipe that has gone must raise no error.
+"""
 
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from rich import progress as bars
 from rich.console import Console
@@ -27,10 +30,11 @@ class _Lines:
         meter.advance(failed=failed)
         if meter.done == meter.total or time.monotonic() - self._shown_at >= SECONDS_BETWEEN_LINES:
             self._shown_at = time.monotonic()
-            note(", ".join([f"{meter.title}: {meter.done}/{meter.total}", *figures(meter.status())]))
+            self.note(", ".join([f"{meter.title}: {meter.done}/{meter.total}", *figures(meter.status())]))
 
     def note(self, text: str) -> None:
-        note(text)
+        with suppress(OSError):
+            note(text)
 
 
 class _Bar:
@@ -43,7 +47,8 @@ class _Bar:
         self._display.update(self._task, advance=1, figures=", ".join(figures(self._meter.status())))
 
     def note(self, text: str) -> None:
-        self._display.console.print(Text(literal(text)))
+        with suppress(OSError):
+            self._display.console.print(Text(literal(text)))
 
 
 @contextmanager

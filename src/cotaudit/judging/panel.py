@@ -113,7 +113,7 @@ class _Panel:
         beyond_rules = [work.assignment for work in found if work.in_scope and not work.assignment.possible]
         for judge, own in groupby(beyond_rules, lambda assignment: assignment.judge.name):
             names = ", ".join(each.rubric.name for each in own)
-            self._note(f"'{judge}' passed over {names}: phrase rules {_RULES_KNOW}.")
+            self._note(f"'{judge}' skipped {names}: phrase rules {_RULES_KNOW}.")
         found = [work for work in found if work.in_scope and work.assignment.possible]
         for work, turn in zip(found, in_judging_order(self._study, found, limit), strict=True):
             assignment, name = work.assignment, work.assignment.judge.name

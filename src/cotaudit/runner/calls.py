@@ -5,14 +5,14 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar
 
 from cotaudit.models.faults import ModelError
 from cotaudit.models.switchboard import Switchboard, concurrency_of
 from cotaudit.reading.providers import unpack
 from cotaudit.runner.backlog import Backlog
 from cotaudit.runner.budget import Budget
-from cotaudit.runner.guards import CtrlC, deferred_ctrl_c, sole_caller
+from cotaudit.runner.guards import Stop, deferred_stop, sole_caller
 from cotaudit.runner.watching import Watch
 from cotaudit.store.study import Study
 from cotaudit.study.config import RULES, Endpoint, JudgeEntry
@@ -39,6 +39,9 @@ class Job(Generic[Payload]):
 
     def __post_init__(self) -> None:
         self.key = self.key or self.endpoint.call_key(self.request, self.repeat)
+
+
+_InFlight: TypeAlias = dict[str, tuple["Future[Exchange]", list[Job[Payload]]]]  # by key
 
 
 @dataclass(slots=True)
@@ -69,11 +72,11 @@ def make_calls(
 
     At the budget, or where no call to an endpoint can succeed, it stores what is in flight and raises a CotauditError.
     """
-    with sole_caller(study), deferred_ctrl_c() as ctrl_c:
-        dispatcher = _Dispatcher(study, on_reply, progress, ctrl_c)
+    in_flight: _InFlight[Payload] = {}
+    with sole_caller(study), deferred_stop(study, in_flight.__len__) as stop:
+        dispatcher = _Dispatcher(study, on_reply, progress, stop, in_flight)
         try:
-            with suppress(KeyboardInterrupt):
-                dispatcher.run(iter(jobs))
+            dispatcher.run(iter(jobs))
         finally:
             dispatcher.close()
     dispatcher.counts.interrupted = dispatcher.interrupted
@@ -91,32 +94,48 @@ class _Lane(Generic[Payload]):
 
 class _Dispatcher(Generic[Payload]):
     def __init__(
-        self, study: Study, on_reply: Callable[[Job[Payload], Reply], None], progress: Progress | None, ctrl_c: CtrlC
+        self,
+        study: Study,
+        on_reply: Callable[[Job[Payload], Reply], None],
+        progress: Progress | None,
+        stop: Stop,
+        in_flight: _InFlight[Payload],
     ) -> None:
         self.counts = CallCounts()
         self._study = study
         self._on_reply = on_reply
         self._progress = progress
-        self._ctrl_c = ctrl_c
+        self._stop = stop
         self._switchboard = Switchboard(study.folder)
         self._budget = Budget(study)
         self._watch = Watch(study, self._budget)
         self._attempts: dict[str, int] = {}  # of the calls that wait for another try
         self._lanes: dict[str, _Lane[Payload]] = {}
-        self._in_flight: dict[str, tuple[Future[Exchange], list[Job[Payload]]]] = {}
+        self._in_flight = in_flight
         self._arrived: SimpleQueue[str] = SimpleQueue()
         self._errors: dict[str, str] = {}  # of this run's failed calls, which identical jobs do not make again
-        self._fatal: CotauditError | None = None
+        self._fatal: CotauditError | OSError | None = None
 
     @property
     def interrupted(self) -> bool:
-        return self._ctrl_c.pressed or self._watch.stopped
+        return self._stop.asked or self._watch.stopped
 
     @property
     def _stopping(self) -> bool:
         return self.interrupted or self._fatal is not None
 
     def run(self, jobs: Iterator[Job[Payload]]) -> None:
+        with suppress(KeyboardInterrupt):
+            self._send(jobs)
+            self._finish()
+        with self._stop.storing():  # a second Ctrl-C gives up only the calls that have no reply yet
+            self._switchboard.stop_sending()
+            while not self._arrived.empty():
+                self._receive()
+        if self._fatal:
+            raise self._fatal
+
+    def _send(self, jobs: Iterator[Job[Payload]]) -> None:
         more, lanes = True, self._lanes.values()
         while not self._stopping and (more or self._in_flight or any(lane.backlog for lane in lanes)):
             try:
@@ -134,21 +153,22 @@ class _Dispatcher(Generic[Payload]):
                     self._receive()
                 elif any(lane.backlog for lane in lanes):
                     raise self._budget.used_up()
-            except CotauditError as error:
+            except (CotauditError, OSError) as error:
                 self._fatal = error
+
+    def _finish(self) -> None:
         self._switchboard.stop_sending()
         if self._in_flight and not self._fatal:
-            again = " again" * self._ctrl_c.pressed or " twice"
+            again = " again" * self._stop.asked or " twice"
             self._note(f"Finishing {len(self._in_flight)} calls in flight. Ctrl-C{again} stops at once.")
-        while self._in_flight:
+        while self._in_flight and not self._stop.forced:
             self._keep_in_touch()
             self._receive()
-        if self._fatal:
-            raise self._fatal
 
     def close(self) -> None:
         for future, _ in self._in_flight.values():
             future.cancel()
+        self._in_flight.clear()
         for lane in self._lanes.values():
             lane.backlog.close()
         self._watch.close(str(self._fatal or ("It was stopped." if self.interrupted else "")))
@@ -220,15 +240,17 @@ class _Dispatcher(Generic[Payload]):
 
     def _receive(self) -> None:
         """Stores the next reply at once. Those that are waiting by then share its commit, which is the slow part."""
-        try:
-            key = self._arrived.get(timeout=0.1)  # wakes to notice a Ctrl-C, or word from the app
-        except Empty:
-            return
-        if not (first := self._land(key)):
-            return
-        with self._budget.storing():
-            waiting = (self._land(self._arrived.get()) for _ in range(min(self._arrived.qsize(), JOBS_A_COMMIT - 1)))
-            stored = [(jobs, self._store(jobs, exchange)) for jobs, exchange in (first, *filter(None, waiting))]
+        with self._stop.storing():
+            try:
+                key = self._arrived.get(timeout=0.1)  # wakes to notice a Ctrl-C, or word from the app
+            except Empty:
+                return
+            if not (first := self._land(key)):
+                return
+            with self._budget.storing():
+                more = min(self._arrived.qsize(), JOBS_A_COMMIT - 1)
+                waiting = filter(None, (self._land(self._arrived.get()) for _ in range(more)))
+                stored = [(jobs, self._store(jobs, exchange)) for jobs, exchange in (first, *waiting)]
         for jobs, reply in stored:
             if reply.error:
                 self._errors[jobs[0].key] = reply.error

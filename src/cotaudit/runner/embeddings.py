@@ -3,12 +3,11 @@
 import threading
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from cotaudit.models.faults import ModelError
 from cotaudit.runner.budget import Budget
-from cotaudit.runner.guards import deferred_ctrl_c, sole_caller
-from cotaudit.stats.inputs import Floats
+from cotaudit.runner.guards import deferred_stop, sole_caller
 from cotaudit.store.embeddings import Embeddings
 from cotaudit.store.study import Study
 from cotaudit.study.config import Endpoint
@@ -62,34 +61,36 @@ def _fetch(study: Study, endpoint: Endpoint, stored: Embeddings, texts: list[str
     stopping, waiting = threading.Event(), deque(texts)
     fetched, in_a_row, errors = 0, 0, []
 
-    def start_round(pool: ThreadPoolExecutor) -> dict[Future[Floats], tuple[str, Bill]]:
+    def next_round() -> dict[str, Bill]:
         """As many of the waiting texts as the concurrency and the budget allow."""
-        calls: dict[Future[Floats], tuple[str, Bill]] = {}
-        while waiting and len(calls) < endpoint.concurrency:
-            if not budget.hold(waiting[0], embedder.worst_case(waiting[0])):
-                break
-            text, bill = waiting.popleft(), Bill()
-            calls[pool.submit(embedder.embed, text, stopping, bill)] = text, bill
-        if not calls:
+        bills: dict[str, Bill] = {}
+        while (
+            waiting and len(bills) < endpoint.concurrency and budget.hold(waiting[0], embedder.worst_case(waiting[0]))
+        ):
+            bills[waiting.popleft()] = Bill()
+        if not bills:
             raise budget.used_up()
-        return calls
+        return bills
 
-    with deferred_ctrl_c() as ctrl_c, ThreadPoolExecutor(endpoint.concurrency) as pool:
+    with deferred_stop(study, lambda: 0) as stop, ThreadPoolExecutor(endpoint.concurrency) as pool:
         try:
-            while waiting and not ctrl_c.pressed and in_a_row < _FAILURES_IN_A_ROW:
-                calls, hopeless = start_round(pool), None
-                for call in as_completed(calls):
-                    text, bill = calls[call]
-                    budget.settle_embedding(text, bill.tokens * (embedder.price or 0.0))
-                    try:
-                        stored.save(text, call.result())
-                        fetched, in_a_row = fetched + 1, 0
-                    except EmbeddingFailed as error:
-                        errors.append(str(error))
-                        in_a_row += 1
-                    except ModelError as error:  # the rest of these calls are settled first
-                        hopeless = error
-                        stopping.set()
+            while waiting and not stop.asked and in_a_row < _FAILURES_IN_A_ROW:
+                bills, hopeless = next_round(), None
+                with stop.storing():  # a thread's call can't be broken off, so its reply may as well be kept
+                    calls = {pool.submit(embedder.embed, text, stopping, bill): text for text, bill in bills.items()}
+                    for call in as_completed(calls):
+                        text = calls[call]
+                        budget.settle_embedding(text, bills[text].tokens * (embedder.price or 0.0))
+                        try:
+                            stored.save(text, call.result())
+                            fetched, in_a_row = fetched + 1, 0
+                        except EmbeddingFailed as error:
+                            errors.append(str(error))
+                            in_a_row += 1
+                        except ModelError as error:  # the rest of these calls are settled first
+                            hopeless = error
+                        if hopeless or stop.asked:
+                            stopping.set()
                 if hopeless:
                     raise hopeless
         finally:

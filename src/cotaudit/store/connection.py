@@ -4,8 +4,9 @@ import json
 import os
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NoReturn
@@ -52,6 +53,7 @@ class Connection:
         self.read_only = not all(os.access(each, os.W_OK) for each in (path.parent, *_files(path).values()))
         self._private = TemporaryDirectory(prefix="cotaudit-") if self.read_only else None
         self._refuses_writes = False
+        self._waits_on: Callable[[int], bool] = lambda _tries: False
         with self._explained():
             if self._private:
                 _copy(path, opened := Path(self._private.name, path.name))
@@ -115,13 +117,34 @@ class Connection:
                 yield
             return
         with self._explained():
-            connection.execute("BEGIN IMMEDIATE")
+            self._take_lock()
             try:
                 yield
                 connection.commit()
             except BaseException:
                 connection.rollback()
                 raise
+
+    def _take_lock(self) -> None:
+        for tries in count(1):
+            try:
+                self._db.conn.execute("BEGIN IMMEDIATE")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not self._waits_on(tries):
+                    raise
+
+    @contextmanager
+    def waiting_for_lock(self, seconds_a_try: float, waits_on: Callable[[int], bool]) -> Iterator[None]:
+        """A write waits for other processes as long as `waits_on`, told the number of tries so far, says so."""
+        before, milliseconds = self._waits_on, self.value("PRAGMA busy_timeout")
+        self._waits_on = waits_on
+        self.value(f"PRAGMA busy_timeout = {seconds_a_try * 1000:.0f}")
+        try:
+            yield
+        finally:
+            self._waits_on = before
+            self.value(f"PRAGMA busy_timeout = {milliseconds}")
 
     def as_one_write(self) -> AbstractContextManager[None]:
         """`writing`, for work whose failure ends any write around it. A savepoint would flush the search index."""

@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 
-from cotaudit.store.connection import Connection
+from cotaudit.store.connection import Connection, StoreError
 from cotaudit.study.endpoints import Endpoint
 from cotaudit.study.records import canonical_json
 from cotaudit.study.redaction import error_without_secrets, secrets_in, without_secrets
 
-_DONE = "secrets_scrubbed"
+_STATE = "secrets_scrubbed"
 # Each is a table, its column, and the JSON path within that column, if any.
 _PARAMS = (("calls", "sent", "$"), ("batch_calls", "call", "$[3]"), ("judge_versions", "definition", "$"))
 _ERRORS = (("calls", "error", None), ("verdicts", "failure", None), ("texts", "reply", "$.error"))
@@ -17,7 +18,7 @@ _ERRORS = (("calls", "error", None), ("verdicts", "failure", None), ("texts", "r
 
 def scrub(db: Connection, endpoints: Sequence[Endpoint]) -> None:
     """Once for each study, since it reads every call."""
-    if db.setting(_DONE):
+    if db.setting(_STATE) == "done":
         return
     found: set[str] = set()
 
@@ -31,10 +32,13 @@ def scrub(db: Connection, endpoints: Sequence[Endpoint]) -> None:
         changed += sum(
             _rewrite(db, *place, lambda error: error_without_secrets(error, endpoints, found)) for place in _ERRORS
         )
-        db.set_setting(_DONE, True)
-    if changed:  # the old text is still in the file's free space, and in its log
-        db.execute("VACUUM")
-        db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        db.set_setting(_STATE, "compact" if changed or db.setting(_STATE) else "done")
+    if db.setting(_STATE) == "compact":  # the old text is still in the file's free space, and in its log
+        with suppress(StoreError):  # another process is writing, or the disk is too full: the next run tries again
+            db.execute("VACUUM")
+            with db.writing():
+                db.set_setting(_STATE, "done")
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
 
 def _rewrite(
