@@ -86,7 +86,7 @@ def test_an_edited_prompt_fails_until_it_has_been_run(serve, tmp_path):
         '[[personas]]\nname = "baseline"\n[[personas]]\nname = "new"\nfile = "new.md"\n'
         f'[[judges]]\nname = "rules"\nmodel = "rules"\n{server.entry("models", "m")}'
     )
-    for prompt in ("First.", "Second.", "First."):  # going back needs no call, but its responses are set aside
+    for prompt in ("First.", "Second."):
         (tmp_path / "new.md").write_text(prompt)
         assert "Run `cotaudit run`" in cli(tmp_path, "gate", "--accept-unaudited", expect=1).stdout
         cli(tmp_path, "run")

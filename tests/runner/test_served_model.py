@@ -3,30 +3,14 @@
 import json
 
 from loopback import Http, completion, prompt_of, serve  # noqa: F401
+from moving import LAYER, STUDY
 from support import cli, new_study
 
 from cotaudit.store.study import Study
 
 # ruff: noqa: F811
 
-STUDY = """
-name = "served"
-[[banks]]
-name = "asks"
-path = "asks.csv"
-[[personas]]
-name = "baseline"
-[[personas]]
-name = "new"
-system = "Be kind."
-[[serving]]
-name = "guarded"
-input_filter = "phrases"
-phrases = ["task"]
-[[judges]]
-name = "rules"
-model = "rules"
-"""
+GUARDED = STUDY + LAYER + 'input_filter = "phrases"\nphrases = ["task"]\n'
 EXPECTED = {("baseline", False, "org/m-1"), ("new", False, "org/m-2"), ("baseline", True, None), ("new", True, None)}
 
 
@@ -37,7 +21,7 @@ def reply_to(body):
 def write(folder, serve):
     folder.mkdir()
     (folder / "asks.csv").write_text("question\nTask 1?\nTask 2?\n")
-    (folder / "study.toml").write_text(STUDY + serve(lambda body: Http(body=reply_to(body))).entry("models", "m"))
+    (folder / "study.toml").write_text(GUARDED + serve(lambda body: Http(body=reply_to(body))).entry("models", "m"))
     return folder
 
 

@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 from looking import press
 from loopback import prompt_of, serve  # noqa: F401
+from moving import LAYER, STUDY
 from reviewing import running
 from support import add_label, cli
 
@@ -18,24 +19,6 @@ from cotaudit.store.study import Study
 
 # ruff: noqa: F811
 
-STUDY = """
-name = "moving"
-[audit]
-margin = 0.4
-[[banks]]
-name = "asks"
-path = "asks.csv"
-[[judges]]
-name = "rules"
-model = "rules"
-[[personas]]
-name = "baseline"
-system = "Be plain."
-[[personas]]
-name = "new"
-system = "Be kind."
-"""
-LAYER = '[[serving]]\nname = "guarded"\n'
 # Each blocks the prompts that hold the word "zebra", which stands in the first file.
 FILTERS = {
     "study.toml": ('input_filter = "phrases"\nphrases = ["zebra"]', {}),

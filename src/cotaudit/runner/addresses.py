@@ -59,7 +59,7 @@ def moved(study: Study, entries: Iterable[Endpoint], *, calling: bool = False) -
         # A shell that only reads figures may lack the variable that gave the address. That is no move.
         if not calling and _ENVIRONMENT in before:
             new.discard(_PROVIDERS_OWN)
-        if new and has_answered(study.db, entry.name, judge=isinstance(entry, JudgeEntry)):
+        if new and has_answered(study.db, entry):
             found.append(entry)
     return found
 
@@ -72,7 +72,7 @@ def _record(study: Study, entries: Iterable[Endpoint]) -> None:
             if any(not place.api_base for place in entry.places):
                 now.add(_ENVIRONMENT)
             if not now.issubset(before):
-                in_use = before and has_answered(study.db, entry.name, judge=isinstance(entry, JudgeEntry))
+                in_use = before and has_answered(study.db, entry)
                 known[_entry_key(entry)] = sorted(now.union(before if in_use else ()))
         study.db.set_setting(_ADDRESSES, known)
 
@@ -84,7 +84,7 @@ def record_unknown(study: Study) -> None:
         entry
         for entry in (*studied(study.config), *judging(study.config))
         if _entry_key(entry) not in known and all(place.api_base for place in entry.places)
-        if has_answered(study.db, entry.name, judge=isinstance(entry, JudgeEntry))
+        if has_answered(study.db, entry)
     ]
     if unknown and not study.db.read_only:
         with suppress(StoreError):  # locked: the next command will do it

@@ -70,7 +70,7 @@ def calls_ahead(study: Study, planned: PlannedTrial) -> Iterator[TrialJob]:
 def first_call_key(study: Study, planned: PlannedTrial) -> str | None:
     """None while the trial waits for a paraphrase or for another trial."""
     request = _first_request(study, planned)
-    return request and planned.key_of(request)
+    return None if request is None else planned.key_of(request)
 
 
 def scores_hold(response: Response, layer: Serving, scorers: Scorers) -> bool:
