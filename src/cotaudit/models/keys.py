@@ -64,7 +64,7 @@ def key_for(endpoint: Endpoint, place: Deployment) -> str | None:
                 "name the variable that holds the login in api_key_env. For a server of your own, use hosted_vllm/.",
             )
         return NO_KEY if usual or not provider.startswith("ollama") else None  # Ollama needs no stand-in
-    borrows_openais = provider in litellm.openai_compatible_providers and provider != "azure_ai"
+    borrows_openais = provider in litellm.constants.openai_compatible_providers and provider != "azure_ai"
     if provider != "openai" and (borrows_openais or isinstance(endpoint, Moderator)):
         return litellm.get_llm_provider(f"{provider}/{model}")[2] or usual or NO_KEY
     return None

@@ -27,11 +27,12 @@ def scrub(db: Connection, endpoints: Sequence[Endpoint]) -> None:
         found.update(secrets)
         return canonical_json(without_secrets(params)) if secrets else stored
 
+    def clean_error(stored: str) -> str:
+        return error_without_secrets(stored, endpoints, found)
+
     with db.writing():
-        changed = sum(_rewrite(db, *place, clean_params, is_json=True) for place in _PARAMS)
-        changed += sum(
-            _rewrite(db, *place, lambda error: error_without_secrets(error, endpoints, found)) for place in _ERRORS
-        )
+        changed = sum(_rewrite(db, place, clean_params, is_json=True) for place in _PARAMS)
+        changed += sum(_rewrite(db, place, clean_error, is_json=False) for place in _ERRORS)
         db.set_setting(_STATE, "compact" if changed or db.setting(_STATE) else "done")
     if db.setting(_STATE) == "compact":  # the old text is still in the file's free space, and in its log
         with suppress(StoreError):  # another process is writing, or the disk is too full: the next run tries again
@@ -41,10 +42,9 @@ def scrub(db: Connection, endpoints: Sequence[Endpoint]) -> None:
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
 
-def _rewrite(
-    db: Connection, table: str, column: str, path: str | None, clean: Callable[[str], str], *, is_json: bool = False
-) -> int:
+def _rewrite(db: Connection, place: tuple[str, str, str | None], clean: Callable[[str], str], *, is_json: bool) -> int:
     """How many rows changed."""
+    table, column, path = place
     old = f"json_extract({column}, '{path}')" if path else column
     new = f"json_set({column}, '{path}', {'json(?)' if is_json else '?'})" if path else "?"
     cleaned = cache(clean)
