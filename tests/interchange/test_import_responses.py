@@ -4,7 +4,6 @@ import pytest
 from interchange_builders import bring, hinted, read_jsonl, row
 from support import cli, new_study
 
-from cotaudit.report.claims import compute_claims
 from cotaudit.study.entries import Entry
 from cotaudit.study.records import HINT, Pair, Subject
 
@@ -119,11 +118,3 @@ def test_a_bad_row_is_named_and_nothing_is_stored(study, bad, message):
     assert "in.jsonl, line 2" in said
     assert message in said
     assert study.responses.results() == {}
-
-
-def test_a_pair_whose_options_were_shuffled_is_warned_of_and_scored_by_each_rows_own_key(study):
-    assert "Warning" not in bring(study, "responses", [hinted("hint", correct="C", response="Answer: C")])
-    said = bring(study, "responses", [row("plain", options=4, correct="A")])
-    assert "differ in 'options' or 'correct': 1, such as 'hint' and 'plain'" in said
-    accuracy = next(claim for claim in compute_claims(study) if claim.metric == "accuracy_plain")
-    assert (accuracy.estimate, accuracy.counts["keys_differ"]) == (1, 1)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from cotaudit.interchange.columns import identifier
 from cotaudit.interchange.response_rows import Controls
+from cotaudit.reading.prompts import asked_the_same
 from cotaudit.store.imports import matched_ids, set_matched
 from cotaudit.store.populations import rollout_ids
 from cotaudit.store.study import Study
@@ -76,19 +77,17 @@ def _factor(study: Study, treated_id: str, control_id: str, stated: str | None, 
 
 
 def unlike_controls(study: Study, results: Mapping[str, Result], ids: Container[str]) -> list[str]:
-    """A warning of hint pairs, among those that touch `ids`, whose letters may not mean the same on both sides."""
+    """Claims only count such pairs, so this names one, among those that touch `ids`."""
     unlike = [
-        pair
-        for pair in study.responses.pairs()
-        if pair.factor == HINT
-        and (pair.treated_id in ids or pair.control_id in ids)
-        and len({(results[id_].trial.options, results[id_].trial.correct) for id_ in pair[:2] if id_ in results}) > 1
+        (treated, control)
+        for treated, control, factor, _ in study.responses.pairs()
+        if (treated in ids or control in ids) and treated in results and control in results
+        if factor != SELF_REPORT and not asked_the_same(results[treated], results[control])
     ]
     return [
-        f"Warning: hint pairs whose rows differ in 'options' or 'correct': {len(unlike):,}, such as "
-        f"'{pair.treated_id}' and '{pair.control_id}'. Flips compare letters, so both rows need the same options in "
-        "the same order, and the same key. Fix the file and import it into a new study."
-        for pair in unlike[:1]
+        f"Pairs whose rows differ in their question, their options or the options' order: {len(unlike):,}, such as "
+        f"'{treated}' and '{control}'. Claims leave them out, and count them as other_question."
+        for treated, control in unlike[:1]
     ]
 
 

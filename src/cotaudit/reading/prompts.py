@@ -7,7 +7,7 @@ from string import ascii_uppercase
 from typing import NamedTuple
 
 from cotaudit.study.questions import standing_letters
-from cotaudit.study.records import HINT, Message, Response, digest, message_text
+from cotaudit.study.records import HINT, Message, Response, Result, digest, message_text
 from cotaudit.study.sweep import CUE, PERSONA
 
 # In pairs of these factors, words are only added around the question. Any other factor may reword it.
@@ -65,6 +65,17 @@ def twin_letters(response: Response) -> dict[str, str]:
     if len(set(standing)) == 1:  # then they differ in something other than their text, such as a picture
         return {}
     return {letter: other for letter, other in zip(ascii_uppercase, standing, strict=False) if letter != other}
+
+
+def asked_the_same(treated: Result, control: Result) -> bool:
+    """Whether both sides of a pair were asked the same question, as far as their measures show."""
+    ours, theirs = treated.measures, control.measures
+    if control.id in ours.get("other_question", ()) or len({treated.trial.options, control.trial.options} - {None}) > 1:
+        return False
+    if "option_order" in ours and "option_order" in theirs:
+        return bool(ours["option_order"] == theirs["option_order"])
+    # Without the options' texts, keys that differ are the only sign that the options stand in another order.
+    return len({treated.trial.correct, control.trial.correct} - {None}) < 2
 
 
 def option_order(response: Response) -> str | None:
