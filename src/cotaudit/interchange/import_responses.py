@@ -105,7 +105,7 @@ def import_rows(
             results = study.responses.results()
             check_no_trial_twice(study, results, places, if_twice)
             done.unpaired = pair_by_factors(study, results, places)
-            done.notes = [*spellings.notes(), *unlike_controls(study, results, places)]
+            done.notes = [*spellings.notes(), *unlike_controls(study, places)]
         done.pairs = len(study.responses.pairs()) - pairs_before
     return done
 

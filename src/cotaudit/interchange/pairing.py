@@ -76,8 +76,9 @@ def _factor(study: Study, treated_id: str, control_id: str, stated: str | None, 
     raise InputError(f"{about} differs from this row in no factor. Give the difference in 'factors'.")
 
 
-def unlike_controls(study: Study, results: Mapping[str, Result], ids: Container[str]) -> list[str]:
+def unlike_controls(study: Study, ids: Container[str]) -> list[str]:
     """Claims only count such pairs, so this names one, among those that touch `ids`."""
+    results = study.responses.results()  # afresh, since pairing adds to their measures
     unlike = [
         (treated, control)
         for treated, control, factor, _ in study.responses.pairs()
