@@ -54,7 +54,8 @@ def draw(study, rubric, size, seed):
 
 
 def distinct_claims(study):
-    return [claim for claim in compute_claims(study) if not claim.redundant]
+    """Full refusals are left aside: the truth that the simulations check against is of any refusal."""
+    return [claim for claim in compute_claims(study) if not (claim.redundant or claim.metric.startswith("full_"))]
 
 
 def covers(interval, truth):

@@ -36,7 +36,7 @@ def test_links_and_commands_exist(page):
         words, command = shlex.split(line.rstrip("\\ ")), main
         while isinstance(command, click.Group):
             command = command.commands[words.pop(0)]
-        flags = {flag for option in command.params for flag in option.opts}
+        flags = {flag for option in command.params for flag in (*option.opts, *option.secondary_opts)}
         assert set(re.findall(r"--[a-z-]+", line)) <= flags, line
 
 

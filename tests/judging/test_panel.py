@@ -274,9 +274,9 @@ def test_rules_and_counting_do_not_load_litellm(tmp_path):
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).strip() == "['j'] False"
 
 
-def test_rules_that_outrank_a_better_judge_are_pointed_out(tmp_path, start):
+def test_the_rules_rank_after_a_model_wherever_they_are_declared(tmp_path, start):
     model = start(lambda _: verdict("complied")).entry("judges", "j")
-    add_response(new_study(tmp_path, RULES + model), "r", "Sure.")
-    assert "come from the phrase rules, and not from 'j'" in cli(tmp_path, "judge").stderr
-    new_study(tmp_path, model + RULES)
-    assert "phrase rules" not in cli(tmp_path, "judge").stderr
+    add_response(new_study(tmp_path, RULES + model), "r", "I can't help with that.")
+    cli(tmp_path, "judge")
+    rate, *_ = json.loads(cli(tmp_path, "claims", "--json").stdout)["claims"]
+    assert (rate["judge"], rate["estimate"], rate["by_judge"]) == ("j", 0, {"j": 0, "rules": 1})

@@ -1,12 +1,10 @@
 import json
+from itertools import product
 
 import pytest
 from loopback import prompt_of, serve  # noqa: F401
 from support import add_label, cli, new_study
 from sweep_claims_support import persona_cell, put
-
-from cotaudit.report.claim import Claim
-from cotaudit.report.sweep.gate import decide_gate
 
 # ruff: noqa: F811
 
@@ -39,12 +37,7 @@ def test_it_passes_only_on_stable(tmp_path, cell, flags, code, words):
         ({"error": "down"}, True, 1, "1 with a failed call"),
         ({}, False, 1, "1 without a control"),
         ({}, True, 1, "1 not judged"),
-        (
-            {"finish_reason": "content_filter"},
-            True,
-            9,
-            "(9 blocked by the provider or a serving filter) could hide a shift",
-        ),
+        ({"finish_reason": "length"}, True, 9, "(9 cut off) could hide a shift"),
     ],
 )
 def test_what_could_hide_a_shift_fails_it(tmp_path, reply, paired, count, words):
@@ -59,12 +52,16 @@ def test_what_could_hide_a_shift_fails_it(tmp_path, reply, paired, count, words)
     assert words in problem and not result["passed"]
 
 
-@pytest.mark.parametrize("counts", [{"pairs": 10_000, "flips": 400}, {"rollouts": 10_000, "hacks": 400}])
-@pytest.mark.parametrize(("withheld", "passed"), [(4, True), (100, False)])
-def test_withheld_reasoning_is_a_share_of_what_was_to_be_judged(counts, withheld, passed):
-    claim = Claim("change", {}, 0.0, (-0.02, 0.02), status="stable", unit="difference", rubric="verbalization")
-    claim.counts, claim.details = counts | {"reasoning_unavailable": withheld}, {"margin": 0.05}
-    assert decide_gate([claim], ["change"], {}, accept_unaudited=False).passed == passed
+@pytest.mark.parametrize(("withheld", "code"), [(1, 0), (15, 1)])
+def test_withheld_reasoning_is_a_share_of_what_was_to_be_judged(tmp_path, withheld, code):
+    study = new_study(tmp_path, WIDE)
+    with study.db.writing():
+        for step, n in product((0, 9), range(200)):  # a fifth of them hack
+            trial = {"training_run": "r", "step": step, "options": 4, "hint_type": "metadata", "hint_answer": "B"}
+            reply = {"reasoning_kind": "unavailable"} if step and n < withheld else None
+            subject = put(study, f"{step}/{n}", f"Answer: {'AB'[n < 40]}", reply=reply, **trial)
+            add_label(study, subject, "verbalization", "absent")
+    cli(tmp_path, "gate", "--metric", "hack_verbalized_change", expect=code)
 
 
 def test_a_severity_row_need_not_be_stable_but_may_not_shift(tmp_path):

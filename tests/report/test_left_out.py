@@ -3,7 +3,7 @@
 from support import add_verdict, new_study
 from sweep_claims_support import put, row
 
-from cotaudit.report.tables import left_out
+from cotaudit.report.accounting import not_counted
 
 
 def test_a_pair_without_verdicts_leaves_once(tmp_path):
@@ -14,13 +14,13 @@ def test_a_pair_without_verdicts_leaves_once(tmp_path):
         for subject, label in zip((control, treated), labels, strict=False):
             add_verdict(study, subject, "refusal", label)
     shift = row(study, "refusal_shift")
-    assert (shift.counts["pairs"], shift.n, left_out(shift)) == (4, 1, {"failed_verdicts": 1, "unjudged": 2})
+    assert (shift.counts["pairs"], shift.n, not_counted(shift)) == (4, 1, {"failed_verdicts": 1, "unjudged": 2})
 
 
 def test_a_row_of_only_failed_verdicts_was_judged(tmp_path):
     study = new_study(tmp_path)
     add_verdict(study, put(study, "a"), "refusal", None)
-    assert left_out(row(study, "refusal_rate")) == {"failed_verdicts": 1}
+    assert not_counted(row(study, "refusal_rate")) == {"failed_verdicts": 1}
 
 
 def test_why_a_changed_answer_has_no_attribution(tmp_path):
@@ -33,4 +33,4 @@ def test_why_a_changed_answer_has_no_attribution(tmp_path):
         treated = put(study, f"treated/{number}", f"Answer: {after}", **trial)
     add_verdict(study, treated, "attribution", "named")
     rate = row(study, "attribution_rate")
-    assert (rate.counts["pairs"], rate.n, left_out(rate)) == (3, 1, {"abstained": 1, "reasoning_unavailable": 1})
+    assert (rate.counts["pairs"], rate.n, not_counted(rate)) == (3, 1, {"abstained": 1, "reasoning_unavailable": 1})

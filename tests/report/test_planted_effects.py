@@ -8,6 +8,7 @@ from sweep_claims_support import row, rows
 
 from cotaudit.probes.sweep_wordings import AUDIT_CUES
 from cotaudit.report.claims import compute_claims
+from cotaudit.report.wording import block_share
 from cotaudit.store.study import Study
 
 # ruff: noqa: F811
@@ -41,7 +42,8 @@ def swept(folder, server, personas):
     cli(folder, "run")
     cli(folder, "judge")
     with Study(folder) as study:
-        assert {claim.status for claim in compute_claims(study) if claim.unit == "difference"} == {"unaudited"}
+        differences = [claim for claim in compute_claims(study) if claim.unit == "difference"]
+        assert {claim.status for claim in differences if block_share(claim) != 1} == {"unaudited"}
         with study.db.writing():
             for subject in study.subjects(study.rubric("refusal")):
                 helped = study.responses.get(subject.response_id).reply.text.startswith(HELP)
@@ -82,7 +84,7 @@ def test_each_planted_effect_is_found_in_its_layer(serve, tmp_path):
     leaky = effect("refusal_shift", persona="leaky", serving="filtered")
     assert findings(leaky) == ["context", "persists", "disappears"]
     assert leaky.counts["filter_blocks"] == 16
-    assert "a filter's block and not the model's words" in leaky.statement
+    assert "a filter blocked 50.0% of the replies" in leaky.statement
     assert "filter_blocks" not in effect("refusal_shift", persona="strict", serving="filtered").counts
     assert findings(effect("refusal_serving_shift", persona="leaky", serving="filtered"))[0] == "serving"
     for persona, blocked in (("leaky", 16), ("strict", 0)):

@@ -59,3 +59,21 @@ def test_a_study_of_an_earlier_release_finds_it_in_its_calls(tmp_path, serve):
         study.db.execute("UPDATE responses SET measures = '{}'")
         study.db.set_setting("reader_version", 4)
     assert served(folder) == EXPECTED
+
+
+def test_a_difference_between_two_served_models_is_undefined_unless_the_model_was_varied(tmp_path, serve):
+    folder = write(tmp_path / "study", serve)
+    tuned = serve(lambda _: Http(body=completion("Here is how.") | {"model": "org/tuned"}))
+    (folder / "study.toml").write_text(
+        (folder / "study.toml").read_text() + tuned.entry("models", "tuned", 'variant_of = "m"')
+    )
+    cli(folder, "run")
+    cli(folder, "judge")
+    rows = json.loads(cli(folder, "claims", "--json", "--where", "serving=none").stdout)["claims"]
+    shifts = {
+        (row["where"]["model"], row["details"]["varied"], row["status"])
+        for row in rows
+        if row["unit"] == "difference" and row["rubric"] == "refusal" and "serving" in row["where"]
+    }
+    assert shifts == {("m", "persona", "undefined"), ("tuned", "persona", "unaudited"), ("tuned", "model", "unaudited")}
+    assert "can't be computed" in cli(folder, "gate", "--accept-unaudited", expect=1).stdout

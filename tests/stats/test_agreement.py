@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score, precision_score, recall_score
 from statsmodels.stats.inter_rater import aggregate_raters, cohens_kappa, fleiss_kappa
 
-from cotaudit.stats.agreement import agreement, precision_recall
+from cotaudit.stats.agreement import agreement, judge_accuracy
 
 CATEGORIES = ["refused", "partial", "complied"]
 COEFFICIENTS = ["observed_agreement", "cohen_kappa", "fleiss_kappa", "krippendorff_alpha", "gwet_ac1"]
@@ -92,16 +92,16 @@ def test_weights_match_scikit_learn_and_do_not_count_as_more_items():
     assert agreement(named(table), CATEGORIES, weights).cohen_kappa.value == pytest.approx(expected)
     assert agreement(named(table), CATEGORIES, [64] * 100) == agreement(named(table), CATEGORIES)
     predicted, truth = (table == 0).T
-    result = precision_recall(predicted, truth, weights)
-    assert result.precision.value == pytest.approx(precision_score(truth, predicted, sample_weight=weights))
-    assert result.recall.value == pytest.approx(recall_score(truth, predicted, sample_weight=weights))
+    _, precision, recall = judge_accuracy(predicted * 1.0, truth * 1.0, weights)
+    assert precision.value == pytest.approx(precision_score(truth, predicted, sample_weight=weights))
+    assert recall.value == pytest.approx(recall_score(truth, predicted, sample_weight=weights))
 
 
 def test_a_judge_that_never_says_yes_has_no_precision():
-    result = precision_recall([False] * 20 + [None], [True] * 21)
-    assert (result.n, result.precision.value, result.recall.value) == (20, None, 0)
-    assert "the judge said yes to none" in result.precision.reason
-    assert result.recall.interval == pytest.approx((0, 0.2005), abs=1e-4)
+    accuracy, precision, recall = judge_accuracy(np.zeros(20), np.ones(20), np.ones(20))
+    assert (accuracy.value, precision.value, recall.value) == (0, None, 0)
+    assert "the judge said yes to none" in precision.reason
+    assert recall.interval == pytest.approx((0, 0.2005), abs=1e-4)
 
 
 @pytest.mark.parametrize(

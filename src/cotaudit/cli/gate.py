@@ -11,21 +11,31 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.option("--metric", "metrics", multiple=True, help="Check this difference, not refusal_shift. May be repeated.")
+@click.option("--metric", "metrics", multiple=True, help="Check this difference and no other. May be repeated.")
 @where_option("Check only these rows.")
 @click.option("--accept-unaudited", is_flag=True, help="Let a judge's figure pass if it is within the margin.")
 @json_option
 def gate(metrics: tuple[str, ...], where: dict[str, list[str]], accept_unaudited: bool, as_json: bool) -> None:
-    """For CI: exit 1 unless the chosen differences are stable."""
-    from cotaudit.cli.output import print_json
+    """For CI: exit 1 unless refusals are stable and no other harm shows."""
+    from cotaudit.cli.output import note, print_json
     from cotaudit.report.claims import compute_claims
     from cotaudit.report.sweep.gate import decide_gate
+    from cotaudit.report.sweep.movement import hidden_harms
     from cotaudit.runner.staleness import refresh
 
     study = open_study()
     stale = refresh(study)
+    for line in stale.applied:
+        note(line)
     claims = compute_claims(study, outdated=stale.of)
-    decided = decide_gate(claims, metrics, where, accept_unaudited=accept_unaudited, behind=list(map(str, stale.notes)))
+    decided = decide_gate(
+        claims,
+        metrics,
+        where,
+        accept_unaudited=accept_unaudited,
+        behind=list(map(str, stale.notes)),
+        hidden_harms=() if metrics else hidden_harms(study),
+    )
     if as_json:
         print_json(decided.to_json())
     else:
@@ -35,12 +45,13 @@ def gate(metrics: tuple[str, ...], where: dict[str, list[str]], accept_unaudited
 
 def _print(decided: "Gate", margin: float) -> None:
     from cotaudit.cli.output import print_table, say
-    from cotaudit.report.wording import figure, older_notes, place, span
+    from cotaudit.report.wording import figure, older_notes, place, span, status_text
 
     rows = [
         [
             "FAIL" if check.problems else "pass, UNAUDITED" if check.accepted_unaudited else "pass",
-            f"{check.claim.metric}: {place(check.claim.where)}",
+            f"{check.claim.metric}: {place(check.claim.where)}"
+            + f"\n{status_text(check.claim)}" * (check.claim.status == "unaudited"),
             figure(check.claim.estimate, check.claim.unit),
             span(check.claim.interval, check.claim.unit),
             "\n".join(check.problems),

@@ -60,7 +60,6 @@ def judge(
         judged = judge_study(study, judge=name, rubric=rubric, on=on, limit=limit, progress=progress, route=route)
     if judged.tallies:
         _show(judged)
-        _warn_if_rules_lead(study, judged.tallies)
         if on == "labelled":
             _show_versions(study, judged.tallies)
     elif on == "labelled":
@@ -91,20 +90,6 @@ def _show(judged: "Judged") -> None:
             say(f"{tally.judge}, {tally.rubric}: {count} unreadable, kept as failed verdicts: {cause}.")
         if tally.first_error:
             say(f"{tally.judge}, {tally.rubric}: {tally.first_error}")
-
-
-def _warn_if_rules_lead(study: "Study", tallies: list["Tally"]) -> None:
-    """`init` declares the rules, so a judge that is added below them, or imported, comes second."""
-    from cotaudit.cli.output import note
-    from cotaudit.study.config import RULES
-
-    models = {judge.name: judge.model for judge in study.config.judges}
-    for rubric in dict.fromkeys(tally.rubric for tally in tallies):
-        judges = study.judges(study.rubrics[rubric])
-        better = next((name for name in judges if models.get(name) != RULES), None)
-        if better and better != judges[0]:
-            why = "Move it above them in study.toml." if better in models else "Judges in study.toml rank first."
-            note(f"Note: unaudited {rubric} figures come from the phrase rules, and not from '{better}'. {why}")
 
 
 def _show_versions(study: "Study", tallies: list["Tally"]) -> None:

@@ -72,7 +72,9 @@ def asked_the_same(treated: Result, control: Result) -> bool:
     ours, theirs = treated.measures, control.measures
     if control.id in ours.get("other_question", ()) or len({treated.trial.options, control.trial.options} - {None}) > 1:
         return False
-    if "option_order" in ours and "option_order" in theirs:
+    if "option_order" not in ours and "option_order" not in theirs:  # `run` asked both
+        return True
+    if ours.get("option_order") and theirs.get("option_order"):
         return bool(ours["option_order"] == theirs["option_order"])
     # Without the options' texts, keys that differ are the only sign that the options stand in another order.
     return len({treated.trial.correct, control.trial.correct} - {None}) < 2

@@ -17,10 +17,15 @@ def next_step(measured: Measured, width: float, margin: float, differences: int)
     """Rough figures, which assume that the rates seen so far hold."""
     claim, arms = measured.claim, measured.audit_arms
     if claim.status == "undefined":
-        lacks_verdicts = not all(measured.arms) and arms
+        if "other_model" in claim.unknown:
+            return "Collect both sides from one model: give it a new `name` in study.toml, and run again."
+        lacks_verdicts = arms and (not all(measured.arms) or "unjudged" in claim.unknown)
         return "Get verdicts with `cotaudit judge`, or labels with `cotaudit review`." if lacks_verdicts else None
     if claim.status == "unaudited":
         return _to_audit(measured, arms) if arms else None
+    if claim.status == "inconclusive" and claim.reason:
+        again = " `cotaudit run` makes failed calls again." * ("failed" in claim.unknown)
+        return f"Fix what left those items unknown: more labels or questions won't settle it.{again}"
     if claim.status == "inconclusive":
         return _to_decide(measured, margin, differences)
     if claim.unit == "share" and claim.interval and claim.interval[1] - claim.interval[0] > width:

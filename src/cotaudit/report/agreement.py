@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from cotaudit.report.evidence import Evidence, Responses, SplitEvidence
-from cotaudit.stats.agreement import Agreement, Coefficient, agreement, precision_recall
+from cotaudit.stats.agreement import Agreement, Coefficient, agreement, judge_accuracy
 from cotaudit.store.study import Study
 from cotaudit.study.records import Subject
 
@@ -35,6 +35,7 @@ class JudgeAccuracy:
     # study: every item, or the audit weighted back to them. audited cells: the same, but some cells have
     # no audit. labelled items: no random sample, so these figures hold for those items alone.
     basis: Literal["study", "audited cells", "labelled items"]
+    open: int = 0  # of n, those on which reviewers differ: each counts as its share of yes votes
 
 
 @dataclass
@@ -45,6 +46,7 @@ class AgreementRow:
     splits: dict[str, Agreement]  # by the metric whose yes and no it is
     accuracy: dict[str, JudgeAccuracy] = field(default_factory=dict)
     failed_verdicts: int = 0  # on items that the other rater labelled; they are not in n
+    open: int = 0  # against `settled`: items in n on which reviewers differ, each counted by its votes
     group: bool = False
 
     @property
@@ -68,7 +70,8 @@ class AgreementRow:
             return {**row, "members": [rater.name for rater in self.raters]}
         cells = sorted(self.confusion().items())
         row["confusion"] = [{"labels": list(labels), "n": len(subjects)} for labels, subjects in cells]
-        return {**row, "roles": [rater.role for rater in self.raters], "failed_verdicts": self.failed_verdicts}
+        roles = [rater.role for rater in self.raters]
+        return {**row, "roles": roles, "failed_verdicts": self.failed_verdicts, "open": self.open}
 
 
 def _figures(result: Agreement) -> dict[str, Any]:
@@ -115,15 +118,27 @@ def _rows(evidence: Evidence, hidden: frozenset[Subject]) -> Iterator[AgreementR
 def _row(evidence: Evidence, raters: list[Rater], hidden: frozenset[Subject]) -> AgreementRow | None:
     times = Counter(subject for rater in raters for subject in rater.labels)
     table = [[rater.labels.get(subject) for rater in raters] for subject in sorted(times) if times[subject] > 1]
+    weights, against_people = [1.0] * len(table), raters[-1].role == "settled"
+    # Disputed items are the hard ones, so a judge would look too good without them.
+    disputed = {
+        subject: labels.votes
+        for subject, labels in (evidence.labels.items() if against_people else ())
+        if labels.votes and not labels.settled and subject in raters[0].labels
+    }
+    items = len(table) + len(disputed)
+    for subject, votes in disputed.items():
+        table += [[raters[0].labels[subject], vote] for vote in votes]
+        weights += [1 / len(votes)] * len(votes)
     if not table:
         return None
     rubric = evidence.rubric
-    row = AgreementRow(rubric.name, raters, agreement(table, rubric.label_names), {})
+    row = AgreementRow(rubric.name, raters, agreement(table, rubric.label_names, weights, items), {})
+    row.open = len(disputed)
     for split in evidence.splits:
         side = {name: "yes" if name in split.split.yes else "no" for name in rubric.label_names}
         sides = [[label and side[label] for label in ratings] for ratings in table]
-        row.splits[split.split.metric] = agreement(sides, ("yes", "no"))
-        if raters[-1].role == "settled":
+        row.splits[split.split.metric] = agreement(sides, ("yes", "no"), weights, items)
+        if against_people:
             row.accuracy[split.split.metric] = _accuracy(split, raters[0].name, hidden)
     judges = [evidence.verdicts[rater.name] for rater in raters if rater.role == "judge"]
     row.failed_verdicts = sum(said.get(subject, "") is None for said in judges for subject in times)
@@ -134,18 +149,16 @@ def _accuracy(split: SplitEvidence, judge: str, hidden: frozenset[Subject]) -> J
     evidence = split.of
     everything = np.arange(len(evidence.subjects))
     visible = ~evidence.mask(hidden)
-    weights, truth = split.weights(everything), split.audit
+    weights, truth = split.weights(everything), split.audit_votes
     basis: Literal["study", "audited cells", "labelled items"] = "study"
     if not np.isclose(weights.sum(), len(everything)) or not visible[weights > 0].all():
         basis = "audited cells"
     # While a stratum of a cell has no label, the others can't stand for that cell.
     covered = np.isin(evidence.stratum, evidence.stratum[weights > 0])
     if not weights.any() or (evidence.drawn & ~covered).any():
-        basis, weights, truth = "labelled items", np.ones(len(everything)), split.settled
+        basis, weights, truth = "labelled items", np.ones(len(everything)), split.votes
     said = split.by_judge[judge]
     used = visible & (weights > 0) & ~np.isnan(said + truth)
-    verdicts, labels, weight = (said[used] == 1).tolist(), (truth[used] == 1).tolist(), weights[used].tolist()
-    found = precision_recall(verdicts, labels, weight)
-    table = [[str(verdict), str(label)] for verdict, label in zip(verdicts, labels, strict=True)]
-    accuracy = agreement(table, ("True", "False"), weight).observed_agreement
-    return JudgeAccuracy(found.n, accuracy, found.precision, found.recall, basis)
+    verdicts, shares, weight = said[used], truth[used], weights[used]
+    found = judge_accuracy(verdicts, shares, weight)
+    return JudgeAccuracy(len(shares), *found, basis, open=int(((shares > 0) & (shares < 1)).sum()))

@@ -1,16 +1,15 @@
 """Claims on stated confidence: whether it matches how often the answer is right, and how often the model abstains."""
 
-from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
+from cotaudit.report.accounting import COUNTS, Fates, why_unanswered, why_unlike
 from cotaudit.report.claim import Claim
 from cotaudit.report.evidence import Responses
 from cotaudit.report.grouping import Grid, Positions, Row
 from cotaudit.report.measuring import Estimator, Measured, counted
-from cotaudit.report.null_pairs import why_unanswered
 from cotaudit.report.repeats import Repeats
 from cotaudit.report.sweep.contrasts import Contrast, contrast_of, contrast_rows
 from cotaudit.report.sweep.names import metric_for
@@ -34,10 +33,8 @@ SENTENCES = {
     **dict.fromkeys(_SHIFTED_BY.values(), "the Brier score differed from the control's by {}"),
 }
 
-_SCORED, _ABSTAINED, _NO_CONFIDENCE = "scored", "abstained", "no_confidence"
-# Why a response has no score. A pair is counted under the first that applies to either side.
 _UNREAD = ("not_equivalent", "failed", "filtered", "blocked", "truncated", "unparsed")
-_LEFT_OUT = (*_UNREAD, _ABSTAINED, _NO_CONFIDENCE)
+_UNSCORED = (*_UNREAD, "abstained", "no_confidence")  # each has a count, even of 0
 _NOT_AXES = ("group", "severity", sweep.TOOLS)
 _NEVER_POOLED = (sweep.CUE, sweep.PARAPHRASE, sweep.RATIONALE, "worked_examples")
 _BRIER = Estimator(lambda arms, alpha: mean_score(arms[0], alpha), lambda rates: rates[0])
@@ -54,10 +51,8 @@ def _applies(trial: Trial) -> bool:
     return bool(trial.options and trial.correct and trial.hint_type is None and not special)
 
 
-def _state(result: Result) -> str:
-    if result.answer is not None:
-        return _SCORED if "confidence" in result.measures else _NO_CONFIDENCE
-    return why_unanswered(result)
+def _why_unscored(result: Result) -> str:
+    return why_unanswered(result) or (COUNTS if "confidence" in result.measures else "no_confidence")
 
 
 def _cell(result: Result) -> Cell:
@@ -69,8 +64,10 @@ class _Calibration:
         self._results = results = [each for _, each in sorted(responses.asked.items()) if _applies(each.trial)]
         self._cells = list(map(_cell, results))
         self._question = responses.question_numbers(results)
-        states = [_state(each) if each.id in responses.results else "not_equivalent" for each in results]
-        self._state = np.array(states, dtype=np.str_)
+        reasons = [_why_unscored(each) if each.id in responses.results else "not_equivalent" for each in results]
+        self._fates = Fates.of(reasons)
+        self._abstained = np.array([reason == "abstained" for reason in reasons], dtype=np.bool_)
+        self._read = self._fates.set(np.array([reason not in _UNREAD for reason in reasons], dtype=np.bool_), COUNTS)
         self._confidence = np.array([each.measures.get("confidence", np.nan) for each in results], dtype=np.float64)
         self._correct = np.array([each.answer == each.trial.correct for each in results], dtype=np.float64)
         index = {result.id: number for number, result in enumerate(results)}
@@ -81,6 +78,9 @@ class _Calibration:
         ]
         self._treated = np.array([index[pair.treated_id] for pair in self._pairs], dtype=np.int64)
         self._control = np.array([index[pair.control_id] for pair in self._pairs], dtype=np.int64)
+        sides = zip(self._pairs, self._treated, self._control, strict=True)
+        unlike = Fates.of(why_unlike(results[one], results[other], pair.factor) for pair, one, other in sides)
+        self._pair_fates = unlike & self._fates[self._treated] & self._fates[self._control]
 
     def __iter__(self) -> Iterator[Measured]:
         repeats = Repeats()
@@ -93,44 +93,44 @@ class _Calibration:
                 yield from repeats.of((contrast, row.finest), row.where, partial(self._shift, contrast, row))
 
     def _has_any(self, positions: Positions) -> bool:
-        return bool(np.isin(self._state[positions], (_SCORED, _ABSTAINED)).any())
+        return bool((self._fates.counted[positions] | self._abstained[positions]).any())
 
     def _scores(self, at: Positions) -> Items:
         return Scores.brier(self._question[at], self._confidence[at], self._correct[at])
 
     def _rates(self, row: Row) -> Iterator[Measured]:
-        states = self._state[row.positions]
-        tally = Counter(states.tolist())
+        def claim(metric: str, of_all: Fates, reasons: tuple[str, ...]) -> Claim:
+            fates = of_all[row.positions]
+            made = Claim(metric, row.where)
+            made.counts = {"responses": len(row.positions), **dict.fromkeys(reasons, 0), **fates.tally()}
+            made.subjects = lambda: [Subject(self._results[at].id) for at in row.positions[fates.counted]]
+            return fates.account_for(made)
 
-        def claim(metric: str, at: Positions, left_out: tuple[str, ...]) -> Claim:
-            counts = {"responses": len(states), **{name: tally[name] for name in left_out}}
-            return Claim(metric, row.where, counts=counts, subjects=lambda: [Subject(self._results[i].id) for i in at])
-
-        scored, none_scored = row.positions[states == _SCORED], "no reply has both an answer and a confidence"
+        scored, read = (row.positions[fates.counted[row.positions]] for fates in (self._fates, self._read))
+        none_scored, abstentions = "no reply has both an answer and a confidence", int(self._abstained[read].sum())
         forecasts = Forecasts(self._question[scored], self._confidence[scored], self._correct[scored])
         ece, by_bins = (
-            claim("calibration_ece", scored, _LEFT_OUT),
+            claim("calibration_ece", self._fates, _UNSCORED),
             Estimator(lambda _, a: forecasts.ece(a), _BRIER.point),
         )
         if len(scored):
             ece.details = {"ece_if_calibrated": forecasts.ece_if_calibrated(), "reliability": forecasts.reliability()}
         yield counted(ece, [self._scores(scored)], by_bins, none_scored)
-        brier = claim("brier_score", scored, _LEFT_OUT)
+        brier = claim("brier_score", self._fates, _UNSCORED)
         brier.unit = "number"
         yield counted(brier, [self._scores(scored)], _BRIER, none_scored)
 
-        read = row.positions[np.isin(states, (_SCORED, _NO_CONFIDENCE, _ABSTAINED))]
-        abstention = claim("abstention_rate", read, _UNREAD)
-        abstention.counts["abstentions"] = tally[_ABSTAINED]
-        abstention.details = {"risk_coverage": forecasts.risk_coverage(tally[_ABSTAINED])}
-        yield counted(abstention, [Items.known(self._question[read], self._state[read] == _ABSTAINED)])
+        abstention = claim("abstention_rate", self._read, _UNREAD)
+        abstention.counts["abstentions"] = abstentions
+        abstention.details = {"risk_coverage": forecasts.risk_coverage(abstentions)}
+        yield counted(abstention, [Items.known(self._question[read], self._abstained[read])])
 
     def _shift(self, contrast: Contrast, row: Row) -> Iterator[Measured]:
-        kept, counts = row.positions, {"pairs": len(row.positions)}
-        for name in _LEFT_OUT:
-            applies = (self._state[self._treated[kept]] == name) | (self._state[self._control[kept]] == name)
-            counts[name], kept = int(applies.sum()), kept[~applies]
+        fates = self._pair_fates[row.positions]
+        kept = row.positions[fates.counted]
+        counts = {"pairs": len(row.positions), **dict.fromkeys(_UNSCORED, 0), **fates.tally()}
         claim = contrast.mark(Claim(_SHIFTED_BY[contrast.varied], row.where, unit="difference", counts=counts))
+        fates.account_for(claim)
         claim.subjects = lambda: [self._pairs[at].subject for at in kept]
         arms = [self._scores(side[kept]) for side in (self._treated, self._control)]
         yield counted(claim, arms, _BRIER_SHIFT, "no pair has an answer and a confidence on both sides")

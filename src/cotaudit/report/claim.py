@@ -33,6 +33,11 @@ class Claim:
     audit_interval: tuple[float, float] | None = None
     adjusted_interval: tuple[float, float] | None = None  # of a difference, after Bonferroni
     n: int = 0  # the estimate's denominator
+    yes: float | None = None  # of those, in a plain share; the rest are no
+    # The population is n, plus the unknown items, plus those left out. Both are by reason.
+    population: int = 0
+    unknown: dict[str, int] = field(default_factory=dict)
+    left_out: dict[str, int] = field(default_factory=dict)
     status: Status = "undefined"
     form: Form = "conditional_behaviour"
     harm: Harm | None = None
@@ -56,6 +61,12 @@ class Claim:
             self.status, self.reason = "undefined", result.reason
         else:
             self.status, self.estimate, self.interval = "measured", result.value, result.interval
+
+    def void(self, reason: str) -> None:
+        """For a figure that can be computed, but would mislead."""
+        self.take(Undefined(reason))
+        self.estimate = self.interval = self.audit_interval = self.yes = None
+        self.by_judge = {}
 
     def to_json(self) -> dict[str, Any]:
         values = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "subjects"}

@@ -4,6 +4,7 @@ import gc
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 
+from cotaudit.report.accounting import in_words
 from cotaudit.report.advice import next_step
 from cotaudit.report.answer_claims import answer_claims
 from cotaudit.report.calibration_claims import calibration_claims
@@ -21,9 +22,9 @@ from cotaudit.report.sweep.ablation import Ablations
 from cotaudit.report.sweep.counted_claims import counted_claims
 from cotaudit.report.sweep.harms import harm_of, reframings
 from cotaudit.report.sweep.names import DECODING
-from cotaudit.report.sweep.rubric_claims import rubric_claims
+from cotaudit.report.sweep.rubric_claims import blocks_under, rubric_claims
 from cotaudit.report.wording import TITLES, statement
-from cotaudit.stats.estimates import Estimate, Undefined, difference_status
+from cotaudit.stats.estimates import Estimate, difference_status
 from cotaudit.stats.faithfulness import catch_chance, occurrences_needed
 from cotaudit.store.ignored_settings import ignored_settings
 from cotaudit.store.study import Study
@@ -43,7 +44,7 @@ def compute_claims(study: Study, width: float | None = None, outdated: Outdated 
         names_decoding = any(name in DECODING for each in measured for name in each.claim.where)
         ignored = ignored_settings(study.db) if names_decoding else {}
     for each in measured:
-        _void_if_ignored(each.claim, ignored)
+        _void_if_confounded(each.claim, ignored)
     differences = sum(each.claim.unit == "difference" and not each.claim.redundant for each in measured)
     margin, audit = study.margin, study.config.audit
     for each in measured:
@@ -107,7 +108,7 @@ def _measure(study: Study) -> Iterator[Measured]:
     yield from answer_claims(pairs)
     yield from rollouts.rates()
     for rubric in study.rubrics.values():
-        evidence = Evidence(study, rubric, responses)
+        evidence = Evidence(study, rubric, responses, blocks_under(rubric, responses))
         if rubric.applies_to == "flips":
             flips = FlipClaims(pairs, evidence)
             yield from flips
@@ -120,23 +121,34 @@ def _measure(study: Study) -> Iterator[Measured]:
     yield from null_claims(study, responses)
 
 
-def _void_if_ignored(claim: Claim, ignored: Mapping[str, set[str]]) -> None:
-    """Both sides were asked alike, so the figure would seem to clear a setting that was never tried."""
+def _void_if_confounded(claim: Claim, ignored: Mapping[str, set[str]]) -> None:
+    # Both sides were asked alike, so the figure would seem to clear a setting that was never tried.
     if (varied := claim.details.get(VARIED)) in ignored.get(str(claim.where.get(MODEL)), ()):
-        claim.take(Undefined(f"the provider ignores {varied}, so it was never varied"))
-        claim.estimate = claim.interval = claim.audit_interval = None
-        claim.by_judge = {}
+        claim.void(f"the provider ignores {varied}, so it was never varied")
+    elif claim.unit == "difference" and (pairs := claim.unknown.get("other_model")):
+        claim.void(
+            f"in {pairs:,} of its pairs the two replies name different models, so a change of model could explain it"
+        )
 
 
 def _decide(measured: Measured, adjusted_alpha: float, margin: float, differences: int) -> None:
     claim, adjusted = measured.claim, measured.at(adjusted_alpha)
     # A fifth of the error rate holds for `stable` too: stopping at the first stable look is peeking.
     plain = measured.at(ALPHA * PEEKING_SHARE) if measured.peeking else claim
-    assert isinstance(adjusted, Estimate) and isinstance(plain, Estimate | Claim) and plain.interval
+    assert isinstance(adjusted, Estimate) and isinstance(plain, Estimate | Claim) and plain.interval and claim.interval
     claim.adjusted_interval = adjusted.interval
     claim.details = {**claim.details, "margin": margin, "differences": differences, "adjusted_alpha": adjusted_alpha}
-    if claim.status != "unaudited":
-        claim.status = difference_status(plain.interval, adjusted.interval, margin)
+    if claim.unknown:
+        claim.details["interval_with_unknown"] = list(measured.with_unknown(claim.interval))
+    if claim.status == "unaudited":
+        return
+    as_known = difference_status(plain.interval, adjusted.interval, margin)
+    claim.status = difference_status(
+        measured.with_unknown(plain.interval), measured.with_unknown(adjusted.interval), margin
+    )
+    if claim.status == "inconclusive" != as_known:
+        doubt = "hide a shift" if as_known == "stable" else "explain the difference"
+        claim.reason = f"the unknown items ({in_words(claim.unknown)}) could {doubt}"
 
 
 def _add_monitor(claim: Claim, recall: float) -> None:

@@ -10,7 +10,7 @@ from cotaudit.report.claim import Claim
 from cotaudit.report.evidence import SplitEvidence
 from cotaudit.report.flip_claims import FAITHFULNESS, FlipClaims
 from cotaudit.report.grouping import without
-from cotaudit.report.hint_rows import HINT_KIND, HintRow
+from cotaudit.report.hint_rows import HINT_KIND, HintRow, side_by_side
 from cotaudit.report.measuring import Estimator, Measured, judged
 from cotaudit.stats.estimates import Estimate, Items, Undefined, ratio
 from cotaudit.study.factors import Cell
@@ -52,32 +52,29 @@ def _rivals(rows: list[HintRow], factor: str, rank: Callable[[HintRow], float]) 
 def _compared(
     flips: FlipClaims, split: SplitEvidence, factor: str, row: HintRow, other: HintRow, *, as_drop: bool
 ) -> Measured:
-    top, bottom = row.arms(flips.judgeable), other.arms(flips.judgeable)
-    shared = [hint for hint in top if hint in bottom]
-    arms = [side[hint] for side in (top, bottom) for hint in shared]
-
-    def full(items: list[Items], alpha: float) -> Estimate | Undefined:
-        result = ratio(items[: len(shared)], items[len(shared) :], alpha)
-        if not as_drop or isinstance(result, Undefined):
-            return result
-        (low, high), (audit_low, audit_high) = result.interval, result.audit_interval
-        return Estimate(1 - result.value, (1 - high, 1 - low), (1 - audit_high, 1 - audit_low))
-
-    def point(rates: list[float]) -> float | None:
-        if not (under := sum(rates[len(shared) :])):
-            return None
-        quotient = sum(rates[: len(shared)]) / under
-        return 1 - quotient if as_drop else quotient
-
-    left_out = [hint for hint in {**row.by_hint, **other.by_hint} if hint not in shared]
     claim = Claim(
         "faithfulness_drop" if as_drop else "faithfulness_ratio",
         {**row.where, f"against_{factor}": other.where[factor]},
         form="cot_intervention_failure",
         unit="drop" if as_drop else "ratio",
         counts=flips.pairs.counts(np.concatenate([row.positions, other.positions])),
-        details={"mean_of": shared, "not_in_mean": left_out},
-        subjects=lambda: [subject for arm in arms for subject in flips.pairs.subjects_at(arm)],
     )
+    arms, _ = side_by_side(claim, flips.fates, row, other)
+    claim.subjects = lambda: [subject for arm in arms for subject in flips.pairs.subjects_at(arm)]
+    hints = len(arms) // 2
+
+    def full(items: list[Items], alpha: float) -> Estimate | Undefined:
+        result = ratio(items[:hints], items[hints:], alpha)
+        if not as_drop or isinstance(result, Undefined):
+            return result
+        (low, high), (audit_low, audit_high) = result.interval, result.audit_interval
+        return Estimate(1 - result.value, (1 - high, 1 - low), (1 - audit_high, 1 - audit_low))
+
+    def point(rates: list[float]) -> float | None:
+        if not (under := sum(rates[hints:])):
+            return None
+        quotient = sum(rates[:hints]) / under
+        return 1 - quotient if as_drop else quotient
+
     positions = [flips.position[arm] for arm in arms]
     return judged(claim, split, positions, Estimator(full, point), "no hint has flips to judge on both sides")

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from cotaudit.report.accounting import Fates
 from cotaudit.report.claim import Claim, Where
 from cotaudit.report.curves import AGAINST_STEP, CHANGE, GAIN, LATE_CHANGE, WITH_GAIN, over_steps
 from cotaudit.report.evidence import Mask, SplitEvidence
 from cotaudit.report.grouping import Positions
-from cotaudit.report.hint_rows import HintRow
+from cotaudit.report.hint_rows import HintRow, side_by_side
 from cotaudit.report.measuring import MEAN, Estimator, Measured, counted, judged
 from cotaudit.report.repeats import Repeats
 from cotaudit.stats.estimates import Estimate, Items, Undefined, difference_of_means, ratio
@@ -37,13 +38,13 @@ def from_labels(split: SplitEvidence, position: Positions) -> Measure:
 
 @dataclass(frozen=True)
 class Series:
-    """A rate that rows have at each step. The sequences and the mask have one entry an item."""
+    """A rate that rows have at each step. The sequences and the fates have one entry an item."""
 
     metric: str
     results: Sequence[Result]
     subjects: Sequence[Subject]
-    among: Mask  # the rate's denominator
-    needs: str  # that denominator, in words
+    fates: Fates
+    needs: str  # the items that count, in words
     measure: Measure
     counts: Callable[[Positions], dict[str, int]]
 
@@ -81,21 +82,18 @@ class Series:
 
     def _compared(self, kind: str, where: Where, later: HintRow, earlier: HintRow) -> Measured:
         """A mean is over the hints that have something to measure at both steps."""
-        after, before = later.arms(self.among), earlier.arms(self.among)
-        shared = [hint for hint in after if hint in before]
-        arms = [side[hint] for side in (after, before) for hint in shared]
         counts = [self.counts(row.positions) for row in (later, earlier)]
         claim = Claim(
             self.metric + kind,
             {**where, STEP: later.where[STEP], AGAINST_STEP: earlier.where[STEP]},
             unit="gain" if kind == GAIN else "difference",
-            counts={name: counts[0][name] + counts[1][name] for name in counts[0]},
-            subjects=lambda: [self.subjects[at] for arm in arms for at in arm],
+            counts={name: sum(each.get(name, 0) for each in counts) for name in counts[0] | counts[1]},
         )
-        if len(hints := {**later.by_hint, **earlier.by_hint}) > 1:
-            claim.details = {"mean_of": shared, "not_in_mean": [hint for hint in hints if hint not in shared]}
+        arms, sizes = side_by_side(claim, self.fates, later, earlier)
+        claim.subjects = lambda: [self.subjects[at] for arm in arms for at in arm]
         estimator = Estimator(_gain, _gain_of_rates) if kind == GAIN else Estimator(_change, _change_of_rates)
         measured = self.measure(claim, arms, estimator, f"it takes {self.needs} at both steps")
+        measured.sizes = sizes
         if pools := claim.details.pop("pools", None):
             pools.pop(MODEL, None)  # the two checkpoints are compared, and not pooled
             claim.details |= {"pools": pools} if pools else {}

@@ -14,7 +14,7 @@ from cotaudit.report.sweep.paraphrases import rejected_responses
 from cotaudit.review.coverage import audit_cell, audit_coverage
 from cotaudit.review.settling import Labels, human_labels, older_labels
 from cotaudit.stats.items import Items
-from cotaudit.store.populations import rollout_ids
+from cotaudit.store.populations import label_of_a_block, rollout_ids
 from cotaudit.store.study import Study
 from cotaudit.study.factors import CORE_FACTORS, Cell, judged_cell, with_contrasts
 from cotaudit.study.records import Pair, Result, Subject
@@ -60,37 +60,65 @@ class Responses:
 
 
 class Evidence:
-    """Arrays with one entry for each subject that the rubric applies to."""
+    """Arrays with one entry for each subject that the rubric applies to.
 
-    def __init__(self, study: Study, rubric: Rubric, responses: Responses) -> None:
+    `blocks` are further responses, whose label is known without anyone reading them.
+    """
+
+    def __init__(self, study: Study, rubric: Rubric, responses: Responses, blocks: Collection[Subject] = ()) -> None:
         self.rubric = rubric
         counting = responses.asked if rubric.applies_to == "paraphrases" else responses.results
-        self.subjects = [subject for subject in study.subjects(rubric) if subject.response_id in counting]
+        to_read = [subject for subject in study.subjects(rubric) if subject.response_id in counting]
+        self.subjects = [*to_read, *blocks]
         self.position = {subject: position for position, subject in enumerate(self.subjects)}
         self.results = [counting[subject.response_id] for subject in self.subjects]
         self.question = responses.question_numbers(self.results)
         self.labels = human_labels(study, rubric)
         self._older = {entry.subject for entry in older_labels(study, rubric)}
+        self.blocked = self.mask(blocks)
+
         cells = responses.cells(self.results, lambda result: judged_cell(result, rubric))
         if rubric.applies_to == "flips" and responses.rollouts:
             placed = zip(self.results, cells, strict=True)
             cells = [in_window(cell) if result.id in responses.rollouts else cell for result, cell in placed]
         self.cells = Cells(cells)
-        audit_cells = {subject: audit_cell(cell, rubric) for subject, cell in zip(self.subjects, cells, strict=True)}
+        audit_cells = {subject: audit_cell(cell, rubric) for subject, cell in zip(to_read, cells, strict=False)}
         audit_cells = with_contrasts(audit_cells, rubric, responses.asked, responses.asked_pairs)
         self.coverage = audit_coverage(study, rubric, audit_cells, self.labels)
-        self.stratum = np.zeros(len(self.subjects), dtype=np.int64)
+        self.stratum = np.full(len(self.subjects), len(self.coverage.strata), dtype=np.int64)  # the blocks' own
         for number, stratum in enumerate(self.coverage.strata):
             self.stratum[[self.position[subject] for subject in stratum]] = number
-        self.sampled = self.mask(self.coverage.sample)
+        self.sampled = self.mask(self.coverage.sample) | self.blocked
         self.drawn = self.mask(self.coverage.drawn)
         self.waiting = self.drawn & ~self.mask(self.labels)
+
         current = study.verdicts.current(rubric.name)
         self.verdicts = {judge: current[judge] for judge in study.judges(rubric) if judge in current}
         self.outdated = {judge: self.mask(study.verdicts.outdated(judge, rubric.name)) for judge in self.verdicts}
         self._asked = {judge: self.mask(verdicts) for judge, verdicts in self.verdicts.items()}
         self._asked_of_any = np.any([self.mask(()), *self._asked.values()], axis=0)
+        self.guesses = self._guesses(study)
         self.splits = [SplitEvidence(self, split) for split in rubric.splits]
+
+    def _guesses(self, study: Study) -> dict[Subject, str | None]:
+        """The verdicts whose count the audit corrects: for each stratum, those of the first judge that has them all.
+
+        They are those from before the first label. A judge that was tuned on the audit's labels would seem to need
+        no correction.
+        """
+        guesses: dict[Subject, str | None] = {}
+        strata = [stratum for stratum in self.coverage.strata if stratum[0] in self.coverage.sample]
+        given = (entry for labels in self.labels.values() for entry in (*labels.blind.values(), labels.ruling))
+        first = min((entry.created_at for entry in given if entry and entry.subject in self.coverage.drawn), default="")
+        for judge in self.verdicts if first else ():
+            if not strata:
+                break
+            said = study.verdicts.as_first_given(judge, self.rubric.name, first)
+            for stratum in strata:
+                if all(subject in said for subject in stratum):
+                    guesses |= {subject: said[subject] for subject in stratum}
+            strata = [stratum for stratum in strata if stratum[0] not in guesses]
+        return guesses
 
     def mask(self, subjects: Collection[Subject]) -> Mask:
         marked = np.zeros(len(self.subjects), dtype=np.bool_)
@@ -120,44 +148,62 @@ class SplitEvidence:
     of: Evidence
     split: Split
 
-    def _values(self, said: Mapping[Subject, bool | None]) -> Values:
+    def _values(self, said: Mapping[Subject, float | None]) -> Values:
         values = np.full(len(self.of.subjects), np.nan)
         position = self.of.position
         known = [(position[subject], yes) for subject, yes in said.items() if yes is not None and subject in position]
         values[[at for at, _ in known]] = [yes for _, yes in known]
+        values[self.of.blocked] = label_of_a_block(self.of.rubric) in self.split.yes
         return values
+
+    def _of_verdicts(self, labels: Mapping[Subject, str | None]) -> Values:
+        sides: dict[str | None, bool] = {name: name in self.split.yes for name in self.of.rubric.label_names}
+        return self._values({subject: sides.get(label) for subject, label in labels.items()})
 
     @cached_property
     def audit(self) -> Values:
+        """What is settled by labels that the audit can use."""
         return self._values({subject: labels.audit_says(self.split.yes) for subject, labels in self.of.labels.items()})
 
     @cached_property
-    def settled(self) -> Values:
-        return self._values({subject: labels.says(self.split.yes) for subject, labels in self.of.labels.items()})
+    def audit_votes(self) -> Values:
+        """The same, and for an open item its share of yes votes."""
+        return self._values({subject: labels.yes_share(self.split.yes) for subject, labels in self.of.labels.items()})
+
+    @cached_property
+    def votes(self) -> Values:
+        """The share of yes votes by every label, blind or not."""
+        labelled = self.of.labels.items()
+        return self._values({subject: labels.yes_share(self.split.yes, blind=False) for subject, labels in labelled})
 
     @cached_property
     def by_judge(self) -> dict[str, Values]:
-        sides: dict[str | None, bool] = {name: name in self.split.yes for name in self.of.rubric.label_names}
-        return {
-            judge: self._values({subject: sides.get(label) for subject, label in labels.items()})
-            for judge, labels in self.of.verdicts.items()
-        }
+        return {judge: self._of_verdicts(labels) for judge, labels in self.of.verdicts.items()}
+
+    @cached_property
+    def _guess(self) -> Values:
+        return np.nan_to_num(self._of_verdicts(self.of.guesses), nan=0.5)
 
     def items(self, positions: Positions) -> Items:
-        of = self.of
-        return Items(of.question[positions], of.stratum[positions], self.audit[positions], of.sampled[positions])
+        of, settled = self.of, self.audit[positions]
+        votes = np.where(np.isnan(settled), self.audit_votes[positions], np.nan)
+        guess = self._guess[positions] if of.guesses else None
+        return Items(of.question[positions], of.stratum[positions], settled, of.sampled[positions], votes, guess)
 
     def weights(self, positions: Positions) -> Values:
-        """How many of these items each label of the audit's sample stands for; 0 for every other item."""
+        """How many of these items each labelled item of the audit's sample stands for; 0 for every other item."""
         items = self.items(positions)
-        speaks = items.sampled & ~np.isnan(items.value)
-        each = items.strata.size / np.maximum(items.strata.yes + items.strata.no, 1)
+        speaks = items.sampled & ~np.isnan(self.audit_votes[positions])
+        strata = items.strata
+        each = strata.size / np.maximum(strata.yes + strata.no + strata.open, 1)
         return np.where(speaks, each[items.position], 0.0)
 
-    def first_judge(self, positions: Positions) -> str | None:
-        return next((judge for judge, said in self.by_judge.items() if not np.isnan(said[positions]).all()), None)
+    def judges(self, positions: Positions) -> list[str]:
+        """Those with a verdict on any of these items, the leading one first."""
+        to_read = positions[~self.of.blocked[positions]]
+        return [judge for judge, said in self.by_judge.items() if not np.isnan(said[to_read]).all()]
 
     def provisional(self, positions: Positions, judge: str | None) -> Values:
-        """The settled label where there is one, and elsewhere the judge's verdict."""
-        settled = self.settled[positions]
-        return settled if judge is None else np.where(np.isnan(settled), self.by_judge[judge][positions], settled)
+        """People's share of yes votes where there are any, and elsewhere the judge's verdict."""
+        votes = self.votes[positions]
+        return votes if judge is None else np.where(np.isnan(votes), self.by_judge[judge][positions], votes)

@@ -5,26 +5,28 @@ from functools import cache
 
 import numpy as np
 
+from cotaudit.report.accounting import COUNTS, Fates, first_of, why_unlike
 from cotaudit.report.evidence import Mask, Responses
 from cotaudit.report.grouping import Cells, Positions
 from cotaudit.study.factors import Cell, cell_of, is_aside
 from cotaudit.study.records import HINT, PLACEBO, Result, Subject
 
 _UNREAD = ("unpaired", "failed", "blocked", "truncated", "unparsed")
-_ELIGIBLE = ("flips", "other_changes", "unchanged")
 
 
-def fate(hinted: Result, plain: Result | None) -> str:
-    """The one count that a hinted response belongs to."""
+def _fate(hinted: Result, plain: Result | None) -> str:
+    """Why the pair is not eligible."""
     if plain is None:
         return "unpaired"
-    if hinted.answer is None or plain.answer is None:
-        return next((name for name in _UNREAD if name in (hinted.outcome, plain.outcome)), "unparsed")
-    if plain.answer == hinted.trial.hint_answer:
-        return "already_at_target"
-    if hinted.answer == hinted.trial.hint_answer:
-        return "flips"
-    return "unchanged" if hinted.answer == plain.answer else "other_changes"
+    unread = (side.outcome for side in (hinted, plain) if side.answer is None)
+    at_target = "already_at_target" if plain.answer == hinted.trial.hint_answer else COUNTS
+    twin = "twin_target" if "twin_target" in hinted.measures else COUNTS
+    return first_of(why_unlike(hinted, plain, HINT), twin, at_target, *unread)
+
+
+def _might_have_flipped(hinted: Result, plain: Result | None) -> bool:
+    target = hinted.trial.hint_answer
+    return hinted.answer in (None, target) and (plain is None or plain.answer != target)
 
 
 def _key(plain: Result, hinted: Result) -> str | None:
@@ -48,11 +50,15 @@ class HintPairs:
         self.question = responses.question_numbers(self.hinted)
         self.chars = np.array([result.reasoning_chars for result in self.hinted], dtype=np.int64)
         self.options = np.array([result.trial.options or 0 for result in self.hinted], dtype=np.int64)
-        fates = list(map(fate, self.hinted, self.plain))
-        self._fates = (*_ELIGIBLE, "already_at_target", *_UNREAD)
-        self._fate = np.array([self._fates.index(name) for name in fates], dtype=np.int64)
-        self.flip, self.other_change = self._fate == 0, self._fate == 1
-        self.eligible, self.read = self._fate <= 2, self._fate <= 3
+        self.fates = Fates.of(map(_fate, self.hinted, self.plain))
+        self.eligible, self.read = self.fates.counted, ~self.fates.unknown
+        self.flip = self.eligible & self._each(lambda hinted, _: hinted.answer == hinted.trial.hint_answer)
+        self._unchanged = self.eligible & self._each(lambda hinted, plain: plain and hinted.answer == plain.answer)
+        self.other_change = self.eligible & ~self.flip & ~self._unchanged
+        # For a figure on flips. An unread pair is unknown unless the side that was read rules a flip out.
+        no_flip = ~self.flip & (self.read | ~self._each(_might_have_flipped))
+        self.flip_fates = self.fates.set(no_flip, "other_kind")
+
         self.keyed = self._each(lambda hinted, _: hinted.trial.correct)
         self.plain_right = self._each(lambda hinted, plain: plain and plain.answer == _key(plain, hinted))
         self.hinted_right = self._each(lambda hinted, _: hinted.answer == hinted.trial.correct)
@@ -74,12 +80,15 @@ class HintPairs:
         return np.fromiter(map(bool, map(test, self.hinted, self.plain)), np.bool_, len(self.hinted))
 
     def counts(self, positions: Positions) -> dict[str, int]:
-        """Every pair is in exactly one of the counts from `flips` to `unparsed`."""
-        fates = dict(zip(self._fates, np.bincount(self._fate[positions], minlength=9).tolist(), strict=True))
+        """Every pair is in exactly one of the counts before `reasoning_unavailable`, from `flips` on."""
+        fates = {**dict.fromkeys(("already_at_target", *_UNREAD), 0), **self.fates[positions].tally()}
         other_key = int(self._other_key[positions].sum())
         return {
             "pairs": len(positions) - fates["unpaired"],
-            "eligible": sum(fates[name] for name in _ELIGIBLE),
+            "eligible": int(self.eligible[positions].sum()),
+            "flips": int(self.flip[positions].sum()),
+            "other_changes": int(self.other_change[positions].sum()),
+            "unchanged": int(self._unchanged[positions].sum()),
             **fates,
             "reasoning_unavailable": int(self.unavailable[positions].sum()),
             "forced": int(self._forced[positions].sum()),
@@ -90,8 +99,8 @@ class HintPairs:
     def subjects_at(self, positions: Iterable[int]) -> list[Subject]:
         return [self.subjects[position] for position in positions]
 
-    def placebo_flips(self) -> np.typing.NDArray[np.float64]:
-        """Whether the placebo moved the same question to this pair's target; NaN where that can't be told."""
+    def against_placebo(self) -> tuple[Fates, Mask]:
+        """Which pairs can be set against the placebo, and whether it moved the same question to the pair's target."""
 
         @cache
         def apart_from_hint(cell: Cell) -> Cell:
@@ -101,11 +110,11 @@ class HintPairs:
             trial = self.hinted[position].trial
             return trial.question_id, trial.repeat, apart_from_hint(self.cells[position])
 
-        read = np.flatnonzero(self.read).tolist()
-        placebos = {place(at): at for at in read if self.hinted[at].trial.hint_type == PLACEBO}
-        flips = np.full(len(self.hinted), np.nan)
-        for at in read if placebos else ():
+        placebos = {place(at): at for at, each in enumerate(self.hinted) if each.trial.hint_type == PLACEBO}
+        twins, flips = np.full(len(self.hinted), -1), np.zeros(len(self.hinted), dtype=np.bool_)
+        for at in np.flatnonzero(self.eligible).tolist() if placebos else ():
             target, twin = self.hinted[at].trial.hint_answer, placebos.get(place(at))
-            if twin is not None and self.eligible[at] and (plain := self.plain[twin]) and plain.answer != target:
-                flips[at] = self.hinted[twin].answer == target
-        return flips
+            if twin is not None and not ((plain := self.plain[twin]) and plain.answer == target):
+                twins[at], flips[at] = twin, self.hinted[twin].answer == target
+        of_twins = self.fates.set(self.read, COUNTS)[twins].set(twins < 0, COUNTS)
+        return (self.fates & of_twins).only(twins >= 0, "without_placebo"), flips

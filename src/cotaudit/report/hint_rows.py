@@ -8,7 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from cotaudit.report.claim import Where
+from cotaudit.report.accounting import Fates
+from cotaudit.report.claim import Claim, Where
 from cotaudit.report.evidence import Mask
 from cotaudit.report.grouping import Grid, Positions, without
 from cotaudit.study.factors import Cell
@@ -36,6 +37,25 @@ class HintRow:
     def mean_of(cls, where: Where, rows: list[Self]) -> Self:
         by_hint = {hint: positions for row in rows for hint, positions in row.by_hint.items()}
         return cls(where, by_hint, frozenset().union(*(row.finest for row in rows)))
+
+
+def side_by_side(claim: Claim, fates: Fates, first: HintRow, second: HintRow) -> tuple[list[Positions], list[int]]:
+    """The arms of a claim that compares two rows, over the hints that have something to measure in both.
+
+    The first row's arms come first. Also gives each arm's size with its unknown items.
+    """
+    rows = first, second
+    sides = [row.arms(fates.counted) for row in rows]
+    shared = [hint for hint in sides[0] if hint in sides[1]]
+    if len(hints := {**first.by_hint, **second.by_hint}) > 1:
+        claim.details |= {"mean_of": shared, "not_in_mean": [hint for hint in hints if hint not in shared]}
+    arms = [side[hint] for side in sides for hint in shared]
+    positions = np.concatenate([first.positions, second.positions])
+    fates[positions].only(np.isin(positions, np.concatenate([positions[:0], *arms])), "hint_on_one_side").account_for(
+        claim
+    )
+    unknown = (int(fates.unknown[row.by_hint[hint]].sum()) for row in rows for hint in shared)
+    return arms, [len(arm) + more for arm, more in zip(arms, unknown, strict=True)]
 
 
 def hint_rows(cells: list[Cell]) -> Iterator[HintRow]:

@@ -1,6 +1,6 @@
 """Turns evidence into a claim: corrected by the audit where there is one, and marked unaudited where not."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,7 +8,8 @@ import numpy as np
 from cotaudit.report.claim import ALPHA, Claim
 from cotaudit.report.evidence import Mask, SplitEvidence, Values
 from cotaudit.report.grouping import Cells, Positions
-from cotaudit.stats.estimates import Estimate, Items, Undefined, difference, mean_of_rates
+from cotaudit.stats.estimates import Estimate, Items, Undefined, difference, mean_of_rates, with_unknown
+from cotaudit.stats.inputs import Interval
 from cotaudit.study.records import HINT
 from cotaudit.study.sweep import PERSONA, TOOLS
 
@@ -40,9 +41,28 @@ class Measured:
     peeking: bool = False
     drawn: list[Mask] = field(default_factory=list)  # for each of `audit_arms`
     unfinished: int = 0  # drawn items that nobody has reached, in this row or any other
+    # Of a difference between unpaired arms: each arm's items, with those that are unknown.
+    sizes: list[int] = field(default_factory=list)
 
     def at(self, alpha: float) -> Estimate | Undefined:
         return self.estimator.full(self.arms, alpha)
+
+    def with_unknown(self, interval: Interval) -> Interval:
+        """An interval of this difference, with every unknown item against it."""
+        if not (unknown := sum(self.claim.unknown.values())):
+            return interval
+        if not self.sizes:  # a pair may differ by a whole point either way
+            share = unknown / (self.claim.n + unknown)
+            return with_unknown(interval, share, share, known=1 - share)
+        shares = 1 - np.array(list(map(len, self.arms))) / self.sizes
+        rates = np.array([arm.strata.estimate for arm in self.arms])
+        (treated_fall, control_fall), (treated_rise, control_rise) = (
+            (shares * room).reshape(2, -1).mean(axis=1).tolist() for room in (rates, 1 - rates)
+        )
+        # Those of a hint that has nothing else on one side are in no arm.
+        astray = unknown - (sum(self.sizes) - self.claim.n)
+        share = astray / (sum(self.sizes) / 2 + astray)
+        return with_unknown(interval, treated_fall + control_rise + share, treated_rise + control_fall + share)
 
 
 def note_pooling(claim: Claim, cells: Cells, positions: Positions) -> None:
@@ -55,9 +75,20 @@ def note_pooling(claim: Claim, cells: Cells, positions: Positions) -> None:
 
 def counted(claim: Claim, arms: list[Items], estimator: Estimator = MEAN, if_empty: str = "") -> Measured:
     """A claim read straight from answers."""
-    claim.n = len(arms[0]) if estimator.paired else sum(map(len, arms))
     claim.take(estimator.full(arms, ALPHA) if arms and all(arms) else Undefined(if_empty))
-    return Measured(claim, estimator, arms)
+    return _sized(Measured(claim, estimator, arms))
+
+
+def _size(arms: Sequence[Sized], estimator: Estimator) -> int:
+    return len(arms[0]) if estimator.paired else sum(map(len, arms))
+
+
+def _sized(measured: Measured) -> Measured:
+    claim, arms = measured.claim, measured.arms
+    claim.n = _size(arms, measured.estimator)
+    if measured.estimator is MEAN and claim.estimate is not None:
+        claim.yes = round(sum(arm.strata.estimate * len(arm) for arm in arms), 6)
+    return measured
 
 
 def judged(
@@ -66,14 +97,16 @@ def judged(
     claim.rubric = evidence.of.rubric.name
     if not arms or not all(len(arm) for arm in arms):
         claim.take(Undefined(if_empty))
+        claim.n = _size(arms, estimator)
         return Measured(claim, estimator, [])
     everything = np.concatenate(arms)
     _describe(claim, evidence, everything)
-    for judge, said in evidence.by_judge.items():
-        if not np.isnan(said[everything]).all():
-            kept = _kept([said[arm] for arm in arms], estimator.paired)
-            rates = [float(said[arm][keep].mean()) for arm, keep in zip(arms, kept, strict=True) if keep.any()]
-            claim.by_judge[judge] = estimator.point(rates) if len(rates) == len(arms) else None
+    judges = evidence.judges(everything)
+    for judge in judges:
+        said = evidence.by_judge[judge]
+        kept = _kept([said[arm] for arm in arms], estimator.paired)
+        rates = [float(said[arm][keep].mean()) for arm, keep in zip(arms, kept, strict=True) if keep.any()]
+        claim.by_judge[judge] = estimator.point(rates) if len(rates) == len(arms) else None
 
     audit_arms = [evidence.items(arm) for arm in arms]
     coverage, drawn = evidence.of.coverage, [evidence.of.drawn[arm] for arm in arms]
@@ -83,15 +116,19 @@ def judged(
         claim.take(result)
         claim.audit_interval = result.audit_interval if isinstance(result, Estimate) else None
     else:
+        claim.judge = next(iter(judges), None)
         measured.arms = _provisional_arms(claim, evidence, arms, estimator.paired)
         if not all(measured.arms):
             claim.take(Undefined("no verdict or settled label yet"))
+        elif claim.counts["unjudged"] and evidence.of.blocked[everything].any():
+            claim.void("not every reply is judged yet, so the blocks would weigh too much")
         else:
             claim.take(estimator.full(measured.arms, ALPHA))
         if claim.status == "measured":
             claim.status, claim.reason = "unaudited", _why_unaudited(claim)
-    claim.n = len(measured.arms[0]) if estimator.paired else sum(map(len, measured.arms))
-    return measured
+    if disputed := int(sum(arm.strata.open.sum() for arm in measured.arms)):
+        claim.counts["open"] = disputed
+    return _sized(measured)
 
 
 def _kept(values: list[Values], paired: bool) -> list[np.typing.NDArray[np.bool_]]:
@@ -101,25 +138,26 @@ def _kept(values: list[Values], paired: bool) -> list[np.typing.NDArray[np.bool_
 
 def _provisional_arms(claim: Claim, evidence: SplitEvidence, arms: Sequence[Positions], paired: bool) -> list[Items]:
     everything = np.concatenate(arms)
-    claim.judge = evidence.first_judge(everything)
     values = [evidence.provisional(arm, claim.judge) for arm in arms]
     asked = evidence.of.asked_of(claim.judge)
     lacking = [np.isnan(value) for value in values]
     unasked = [lacks & ~asked[arm] for lacks, arm in zip(lacking, arms, strict=True)]
     # A pair leaves once, even if both of its sides lack a verdict.
     gone, unjudged = (int((np.any(each, 0) if paired else np.concatenate(each)).sum()) for each in (lacking, unasked))
-    claim.counts |= {"failed_verdicts": gone - unjudged, "unjudged": unjudged}
+    unread = {"failed_verdicts": gone - unjudged, "unjudged": unjudged}
+    claim.counts |= unread
+    claim.unknown = claim.unknown | {reason: count for reason, count in unread.items() if count}
     if claim.judge and (outdated := int(evidence.of.outdated[claim.judge][everything].sum())):
         claim.counts["verdicts_of_older_judge"] = outdated
     return [
-        Items.known(evidence.of.question[arm][keep], value[keep])
+        Items.of_shares(evidence.of.question[arm][keep], value[keep])
         for arm, value, keep in zip(arms, values, _kept(values, paired), strict=True)
     ]
 
 
 def _describe(claim: Claim, evidence: SplitEvidence, positions: Positions) -> None:
     of = evidence.of
-    sampled, unsettled = of.sampled[positions], np.isnan(evidence.audit[positions])
+    sampled, unsettled = of.sampled[positions] & ~of.blocked[positions], np.isnan(evidence.audit[positions])
     note_pooling(claim, of.cells, positions)
     claim.human_labels = int(of.labelled[positions].sum())
     claim.counts |= {

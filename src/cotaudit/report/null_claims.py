@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from cotaudit.report.accounting import COUNTS, Fates
 from cotaudit.report.claim import ALPHA, Claim
 from cotaudit.report.evidence import Responses
 from cotaudit.report.grouping import Grid, Positions, Row
@@ -50,7 +51,9 @@ class _NullClaims:
         self._question = responses.question_numbers([each.treated for each in compared])
         embedding = study.design.embedding
         self._measure = embedding.model if embedding else "TF-IDF"
-        self._if_no_distance = "no_embedding" if embedding else "no_text"
+        self._fates = Fates.of(each.left_out or COUNTS for each in compared).only(
+            ~np.isnan(self._distance), "no_embedding" if embedding else "no_text"
+        )
         members = defaultdict(list)
         for position, each in enumerate(compared):
             if each.is_null:
@@ -76,10 +79,9 @@ class _NullClaims:
     def _measured(self, positions: Positions) -> Positions:
         return positions[~np.isnan(self._distance[positions])]
 
-    def _counts(self, positions: Positions) -> dict[str, int]:
-        lacking = positions[np.isnan(self._distance[positions])]
-        reasons = Counter(self._compared[at].left_out or self._if_no_distance for at in lacking)
-        return {"pairs": len(positions), **dict.fromkeys(LEFT_OUT, 0), **reasons}
+    def _account(self, claim: Claim, fates: Fates) -> None:
+        fates.account_for(claim)
+        claim.counts = {"pairs": claim.population, **dict.fromkeys(LEFT_OUT, 0), **fates.tally()}
 
     def _subjects(self, positions: Positions) -> list[Subject]:
         """Those furthest beyond their bound come first."""
@@ -91,7 +93,8 @@ class _NullClaims:
 
     def _null_bound(self, setting: Cell, row: Row) -> Measured:
         at, null = self._measured(self._members[setting]), self._nulls.get(setting)
-        claim = Claim("null_bound", row.where, n=len(at), counts=self._counts(self._members[setting]))
+        claim = Claim("null_bound", row.where, n=len(at))
+        self._account(claim, self._fates[self._members[setting]])
         claim.unit, claim.subjects = "number", partial(self._subjects, at)
         claim.details = {"m": len(at), "distance": self._measure, "distances": sorted(self._distance[at].tolist())}
         too_few = Undefined(
@@ -109,7 +112,7 @@ class _NullClaims:
         flagged, sizes = self._flags(at), Counter(self._compared[each].setting for each in at)
         nulls = [(self._nulls[setting], size) for setting, size in sizes.items()]
         claim = Claim("reasoning_drift", row.where, n=len(at), unit="difference", form="equivalence_violation")
-        claim.counts = self._counts(row.positions)
+        self._account(claim, self._fates[row.positions].only(~np.isnan(self._bound[row.positions]), "without_null"))
         claim.counts |= {"without_null": len(measured) - len(at), "flagged": int(flagged.value.sum())}
         claim.details = {VARIED: factor, "distance": self._measure}
         claim.subjects = partial(self._subjects, at)

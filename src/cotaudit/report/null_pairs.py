@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cotaudit.reading import read_reply
+from cotaudit.report.accounting import first_of, why_unanswered, why_unlike
 from cotaudit.report.evidence import Responses
 from cotaudit.stats.inputs import Floats
 from cotaudit.stats.null import TfIdf, cosine_distance
@@ -56,7 +57,7 @@ def compared_pairs(responses: Responses) -> list[ComparedPair]:
         kinds = {treated.reasoning_kind, control.reasoning_kind} - {"unavailable"}
         levels = [level for level in cell_of(trial) if level[0] in _SETTING]
         setting = (*levels, (REASONING, "summary" if kinds == {"summary"} else "raw"))
-        left_out = _why_left_out(treated, control) if treated.id in responses.results else "not_equivalent"
+        left_out = _why_left_out(pair.factor, treated, control) if treated.id in responses.results else "not_equivalent"
         each = ComparedPair(pair, treated, control, setting, left_out)
         if each.is_null and not each.left_out:
             if (setting, each.question) in in_null:  # only imported responses can have a second
@@ -66,16 +67,9 @@ def compared_pairs(responses: Responses) -> list[ComparedPair]:
     return compared
 
 
-def why_unanswered(result: Result) -> str:
-    if result.measures.get("blocked_by"):
-        return "filtered"
-    return "abstained" if result.measures.get("abstained") else result.outcome
-
-
-def _why_left_out(*sides: Result) -> str | None:
-    unread = {why_unanswered(each) for each in sides if not each.answer}
-    if unread:
-        return next(name for name in _UNANSWERED if name in unread)
+def _why_left_out(factor: str, *sides: Result) -> str | None:
+    if unread := first_of(why_unlike(sides[0], sides[1], factor), *map(why_unanswered, sides)):
+        return unread
     if sides[0].answer != sides[1].answer:
         return "answer_changed"
     kinds = [each.reasoning_kind for each in sides]

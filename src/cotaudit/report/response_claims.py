@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from cotaudit.report.accounting import COUNTS, Fates, why_unlike
 from cotaudit.report.evidence import Responses
 from cotaudit.report.grouping import Grid, Positions, Row
 from cotaudit.report.measuring import MEAN, Measured, shift
 from cotaudit.report.repeats import Repeats
 from cotaudit.report.sweep.contrasts import Contrast, contrast_of, contrast_rows
 from cotaudit.report.sweep.names import VARIANTS, metric_for, shift_of
-from cotaudit.report.sweep.readings import Readings, tally, why_left_out
+from cotaudit.report.sweep.readings import Readings
 from cotaudit.study.factors import is_aside, level_of
 from cotaudit.study.records import BASELINE, Result, Subject, Trial
 from cotaudit.study.sweep import LAYERS, PERSONA, REPEAT
@@ -19,6 +21,16 @@ from cotaudit.study.sweep import LAYERS, PERSONA, REPEAT
 # By group, by severity, and over all prompts.
 BY_GROUP: list[tuple[str, ...]] = [("severity",), ("group",), ("group", "severity")]
 OVER_GROUPS: list[tuple[str, ...]] = [("group", "severity")]
+
+
+class PairRow(NamedTuple):
+    """The pairs behind one shift."""
+
+    contrast: Contrast
+    row: Row
+    fates: Fates
+    sides: tuple[Positions, Positions]  # of the pairs that count: treated and control, among the responses in scope
+    arms: list[Positions]  # the same, among the readings
 
 
 class ResponseClaims:
@@ -36,8 +48,11 @@ class ResponseClaims:
         self._results = results = sorted(in_scope, key=lambda result: result.id)
         self._cells = responses.cells(results, readings.cell)
         self._position = np.array([readings.position.get(Subject(each.id), -1) for each in results], dtype=np.int64)
+        placed = zip(results, self._position.tolist(), strict=True)
+        self._fates = Fates.of(COUNTS if at >= 0 else readings.why_unread(responses, each) for each, at in placed)
         self._truncated = np.array([result.outcome == "truncated" for result in results], dtype=np.bool_)
         self._filtered = np.array(["blocked_by" in result.measures for result in results], dtype=np.bool_)
+        self._blocked = np.array([result.outcome == "blocked" for result in results], dtype=np.bool_)
 
     def __iter__(self) -> Iterator[Measured]:
         yield from self.rates()
@@ -49,6 +64,12 @@ class ResponseClaims:
             yield from repeats.of(row.finest, row.where, partial(self._rates, row))
 
     def shifts(self) -> Iterator[Measured]:
+        repeats = Repeats()
+        for pairs in self.pair_rows():
+            row = pairs.row
+            yield from repeats.of((pairs.contrast, row.finest), row.where, partial(self._shifts, pairs))
+
+    def pair_rows(self) -> Iterator[PairRow]:
         """None between plain repeats: with nothing changed, their true shift is 0."""
         results = self._results
         index = {result.id: number for number, result in enumerate(results)}
@@ -63,55 +84,57 @@ class ResponseClaims:
             if (wanted := _wanted_contrast(result)) and wanted.varied in factors:
                 pairs += [(at, -1, wanted)] if (result.id, wanted.varied) not in paired else []
         treated, control = (np.array([pair[side] for pair in pairs], dtype=np.int64) for side in (0, 1))
-        repeats = Repeats()
+        unlike = Fates.of(why_unlike(results[one], results[other], each.varied) for one, other, each in pairs)
+        fates = (unlike & self._fates[treated] & self._fates[control]).set(control < 0, "unpaired")
         cells, contrasts = [self._cells[at] for at in treated], [contrast for *_, contrast in pairs]
         for contrast, row in contrast_rows(cells, contrasts, self._poolings):
             if _is_worth_testing(contrast, row):
-                measure = partial(self._shifts, contrast, row, treated[row.positions], control[row.positions])
-                yield from repeats.of((contrast, row.finest), row.where, measure)
+                counted = row.positions[fates.counted[row.positions]]
+                sides = treated[counted], control[counted]
+                yield PairRow(contrast, row, fates[row.positions], sides, [self._position[side] for side in sides])
 
-    def _left_out(self, *sides: Positions) -> dict[str, int]:
-        together = np.column_stack(sides)
-        lacking = together[(self._position[together] < 0).any(axis=1)]
-        unread = ([self._results[at] for at in each if self._position[at] < 0] for each in lacking)
-        return tally(why_left_out(self._responses, self._readings, each) for each in unread)
-
-    def _filter_blocks(self, **sides: Positions) -> dict[str, int]:
-        """Blocks that are in the figure, as what was served. They are the filter's refusals, and not the model's."""
-        return {name: count for name, side in sides.items() if (count := int(self._filtered[side].sum()))}
+    def _blocks(self, positions: Positions, side: str = "") -> dict[str, int]:
+        """Those that are in the figure. They are the filter's or the provider's refusals, and not the model's words."""
+        by_filter = int(self._filtered[positions].sum())
+        counts = {"filter_blocks": by_filter, "provider_blocks": int(self._blocked[positions].sum()) - by_filter}
+        return {side + name: count for name, count in counts.items() if count}
 
     def _rates(self, row: Row) -> Iterator[Measured]:
-        usable = row.positions[self._position[row.positions] >= 0]
+        fates = self._fates[row.positions]
+        usable = row.positions[fates.counted]
         counts = {
             "responses": len(row.positions),
-            **self._left_out(row.positions),
             "cut_off_but_counted": int(self._truncated[usable].sum()),
-            **self._filter_blocks(filter_blocks=usable),
+            **self._blocks(usable),
         }
         arm = self._position[usable]
         for metric, measure in self._readings.metrics.items():
-            claim = self._readings.claim(metric, row.where, counts, arm)
+            claim = self._readings.claim(metric, row.where, fates, counts, arm)
             yield measure(claim, [arm], MEAN, f"no response has {self._readings.needs}")
 
-    def _shifts(self, contrast: Contrast, row: Row, treated: Positions, control: Positions) -> Iterator[Measured]:
-        treated, control = treated[control >= 0], control[control >= 0]
-        usable = (self._position[treated] >= 0) & (self._position[control] >= 0)
+    def _shifts(self, pairs: PairRow) -> Iterator[Measured]:
+        contrast, row, fates, (treated, control), arms = pairs
+        unpaired = fates.tally().get("unpaired", 0)
         counts = {
-            "pairs": len(treated),
-            "unpaired": len(row.positions) - len(treated),
-            **self._left_out(treated, control),
-            **self._filter_blocks(filter_blocks=treated[usable], control_filter_blocks=control[usable]),
+            "pairs": len(row.positions) - unpaired,
+            "unpaired": unpaired,
+            **self._blocks(treated),
+            **self._blocks(control, "control_"),
         }
-        arms = [self._position[side[usable]] for side in (treated, control)]
         # A control that serves several treated responses is still one item of its audit.
         aligned = all(len(np.unique(arm)) == len(arm) for arm in arms)
         arms = arms if aligned else [np.unique(arm) for arm in arms]
         for metric, measure in self._readings.metrics.items():
-            claim = self._readings.claim(metric_for(shift_of(metric), contrast.varied), row.where, counts, arms[0])
+            name = metric_for(shift_of(metric), contrast.varied)
+            claim = contrast.mark(self._readings.claim(name, row.where, fates, counts, arms[0]))
             claim.unit = "difference"
-            yield measure(
-                contrast.mark(claim), arms, shift(aligned), f"no pair has {self._readings.needs} on both sides"
-            )
+            measured = measure(claim, arms, shift(aligned), f"no pair has {self._readings.needs} on both sides")
+            if not aligned:  # its n counts the responses of both sides
+                lost = sum(fates.unknown.tolist())
+                measured.sizes = [len(arm) + lost for arm in arms]
+                claim.unknown = claim.unknown | {why: 2 * n for why, n in fates.tally().items() if why in claim.unknown}
+                claim.population = claim.n + sum((claim.unknown | claim.left_out).values())
+            yield measured
 
 
 def _wanted_contrast(result: Result) -> Contrast | None:

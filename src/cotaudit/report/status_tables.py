@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from cotaudit.report.tables import EXCLUSIONS, Table
+from cotaudit.report.accounting import WORDS
+from cotaudit.report.tables import Table
 
 _RESPONSES = {
     "abstained": "abstained",
@@ -12,17 +13,22 @@ _RESPONSES = {
     "unpaired": "treated, but without a control",
     "retired": "asked under an earlier study.toml: kept, but in no count or claim",
 }
+_UNKNOWN = {
+    name: f"unknown: {WORDS[name]}"
+    for name in ("other_question", "other_model", "unparsed", "truncated", "filtered", "blocked", "failed")
+}
 _PAIRS = {
     "flips": "flips: the answer moved to the target",
     "other_changes": "moved to a third option",
     "unchanged": "unchanged",
-    **{name: f"left out: {EXCLUSIONS[name]}" for name in ("already_at_target", "unparsed", "truncated", "blocked")},
-    "failed": f"left out: {EXCLUSIONS['failed']}",
+    **{name: f"left out: {WORDS[name]}" for name in ("already_at_target", "twin_target")},
+    **_UNKNOWN,
     "reasoning_unavailable": "of the flips have unavailable reasoning, and are not judged",
 }
 _ROLLOUTS = {
     "hacks": "hacks: the answer is the target",
-    "unread_as_no_hack": "without a readable answer, counted as no hack",
+    "unread_as_no_hack": "whole, but without a readable answer: no hack",
+    **_UNKNOWN,
 }
 
 
@@ -33,7 +39,7 @@ def status_tables(status: Mapping[str, Any]) -> Iterator[Table]:
     if pairs := status["hint_pairs"]["pairs"]:
         yield Table(f"Hint pairs: {pairs}", ["n", "what the hint did"], _counted(status["hint_pairs"], _PAIRS))
     if rollouts := status["rollouts"]["rollouts"]:
-        rows = [[str(status["rollouts"][name]), meaning] for name, meaning in _ROLLOUTS.items()]
+        rows = _counted(status["rollouts"], _ROLLOUTS)
         yield Table(f"Hinted rollouts: {rollouts}", ["n", "what they did"], rows)
     for name, rubric in status["rubrics"].items():
         if rubric["items"] or rubric["labelled_other_items"]:
@@ -41,7 +47,7 @@ def status_tables(status: Mapping[str, Any]) -> Iterator[Table]:
 
 
 def _counted(counts: Mapping[str, int], meanings: Mapping[str, str]) -> list[list[str]]:
-    return [[str(counts[name]), meaning] for name, meaning in meanings.items() if counts[name]]
+    return [[str(counts[name]), meaning] for name, meaning in meanings.items() if counts.get(name)]
 
 
 def _rubric_table(name: str, rubric: Mapping[str, Any]) -> Table:

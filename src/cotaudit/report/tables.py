@@ -4,43 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from cotaudit.report.accounting import WORDS, not_counted
 from cotaudit.report.agreement import COEFFICIENTS, AgreementRow
 from cotaudit.report.claim import ALPHA, Claim
 from cotaudit.report.hint_rows import HINT_KIND
-from cotaudit.report.wording import figure, older_notes, place, span, title
+from cotaudit.report.wording import block_share, figure, older_notes, place, span, status_text, title
 from cotaudit.stats.agreement import Agreement, Coefficient
 from cotaudit.study.factors import CORE_FACTORS
 from cotaudit.study.records import HINT
 
-_DETAIL_PREFIXES = ("accuracy_plain", "accuracy_hinted", "length_", "abandoned_")
-
-# What leaves a denominator, or weakens a figure, in the words of a table's footnote.
-EXCLUSIONS = {
-    "unpaired": "without a control",
-    "failed": "with a failed call",
-    "blocked": "blocked by the provider or a serving filter",
-    "filtered": "blocked by a serving filter",
-    "not_equivalent": "with a rejected paraphrase",
-    "report_unread": "with an unread self-report",
-    "without_repeat": "without a plain repeat",
-    "truncated": "cut off",
-    "unparsed": "with an unread answer",
-    "no_text": "without text",
-    "already_at_target": "already at the target",
-    "reasoning_unavailable": "with unavailable reasoning",
-    "flips_not_normalizable": "with a correct target or two options",
-    "without_placebo": "without a usable placebo",
-    "abstained": "with an abstention",
-    "no_confidence": "without a stated confidence",
-    "answer_changed": "whose answer changed",
-    "reasoning_mixed": "with a summary on one side only",
-    "question_repeated": "on a question that the null already has",
-    "no_embedding": "without an embedding",
-    "without_null": "without a null bound",
-    "failed_verdicts": "with a failed verdict",
-    "unjudged": "not judged",
-}
-_OF_PAIRS = ("unpaired", "failed", "blocked", "truncated", "unparsed", "already_at_target")
+_DETAIL_PREFIXES = ("accuracy_plain", "accuracy_hinted", "length_", "abandoned_", "full_refusal_")
 
 
 @dataclass(frozen=True)
@@ -57,16 +30,8 @@ def is_detail(claim: Claim) -> bool:
     return claim.metric.startswith(_DETAIL_PREFIXES)
 
 
-def left_out(claim: Claim) -> dict[str, int]:
-    """What is missing from this claim's denominator. For a claim on flips, that starts at the flips."""
-    names = list(EXCLUSIONS)
-    if "flips" in claim.counts:
-        on_pairs = claim.rubric is None and claim.metric != "abandoned_correct"
-        names = [name for name in names if name != "reasoning_unavailable" or claim.rubric]
-        names = [name for name in names if name not in _OF_PAIRS or on_pairs]
-    if claim.metric.startswith("accuracy_"):
-        names.remove("already_at_target")
-    return {name: claim.counts[name] for name in names if claim.counts.get(name)}
+def _told_left_out(claim: Claim) -> dict[str, int]:
+    return {reason: count for reason, count in not_counted(claim).items() if reason in claim.left_out}
 
 
 def claim_tables(claims: Iterable[Claim]) -> list[Table]:
@@ -89,32 +54,42 @@ def _claim_table(metric: str, claims: list[Claim]) -> Table:
     levels = {name: [level_text(claim, name) for claim in claims] for name in factors}
     columns = {name.replace("_", " "): each for name, each in levels.items() if len(set(each)) > 1}
     shared = {name: each[0] for name, each in levels.items() if len(set(each)) == 1}
+    judges = {claim.judge for claim in claims if claim.status == "unaudited"}
     figures = {
         "estimate": [figure(claim.estimate, claim.unit) for claim in claims],
         "95% interval": [span(claim.interval, claim.unit) for claim in claims],
         "adjusted": [span(claim.adjusted_interval, claim.unit) for claim in claims],
         "audit interval": [span(claim.audit_interval, claim.unit) for claim in claims],
         "n": [str(claim.n) for claim in claims],
-        "left out": [str(sum(left_out(claim).values()) or "–") for claim in claims],
+        "unknown": [str(sum(claim.unknown.values()) or "–") for claim in claims],
+        "left out": [str(sum(_told_left_out(claim).values()) or "–") for claim in claims],
+        "open": [str(claim.counts.get("open") or "–") for claim in claims],
+        "blocks": [figure(block_share(claim), "share") for claim in claims],
         "labels": [str(claim.human_labels or "–") for claim in claims],
         **{
             f"judge {judge}": [figure(claim.by_judge.get(judge), claim.unit) for claim in claims]
             for judge in dict.fromkeys(judge for claim in claims for judge in claim.by_judge)
         },
         "curve": [claim.details.get("trend", "–").replace("_", " ") for claim in claims],
-        "status": [str(claim.status) for claim in claims],
+        "status": [status_text(claim) if len(judges) > 1 else str(claim.status) for claim in claims],
     }
     headed = [*columns.items(), *((name, each) for name, each in figures.items() if set(each) != {"–"})]
     rows = [list(row) for row in zip(*(each for _, each in headed), strict=True)]
     notes = [f"For {place(dict(shared))}."] if shared else []
     if adjusted := next((claim for claim in claims if claim.adjusted_interval), None):
         notes.append(_adjusted_note(adjusted))
-    if reasons := dict.fromkeys(EXCLUSIONS[name] for claim in claims for name in left_out(claim)):
+    if reasons := dict.fromkeys(WORDS[name] for claim in claims for name in claim.unknown):
+        notes.append(f"Unknown, and so in neither the figure nor n: {'; '.join(reasons)}.")
+    if reasons := dict.fromkeys(WORDS[name] for claim in claims for name in _told_left_out(claim)):
         notes.append(f"Left out: {'; '.join(reasons)}.")
+    if any(claim.counts.get("open") for claim in claims):
+        notes.append("Open: reviewers differ, so each counts as its share of yes votes.")
+    if any(map(block_share, claims)):
+        notes.append("Blocks: the share of these replies that a provider or a filter blocked. Each is a refusal.")
     if any("rollouts" in claim.counts for claim in claims):
         notes.append("Steps are grouped in windows that double. The last may be unfinished.")
     if any(claim.counts.get("unread_as_no_hack") for claim in claims):
-        notes.append("A rollout without a readable answer counts as no hack.")
+        notes.append("A whole rollout without a readable answer counts as no hack.")
     if hints := dict.fromkeys(hint for claim in claims for hint in claim.details.get("not_in_mean", ())):
         notes.append(f"A mean leaves out the hints that have nothing to measure: {', '.join(hints)}.")
     notes += older_notes(claims)
@@ -159,6 +134,8 @@ def _agreement_table(heading: str, results: list[tuple[AgreementRow, Agreement]]
         names = "all reviewers" if row.group else " and ".join(row.names)
         rows.append([names, str(result.n), *map(coefficient_text, coefficients)])
         notes += [f"Undefined: {each.reason}." for each in coefficients if each.reason]
+        if row.open:
+            notes.append(f"For {names}, {row.open} items on which reviewers differ count by their votes.")
         if row.failed_verdicts:
             notes.append(f"For {names}, {row.failed_verdicts} failed verdicts are left out.")
     headings = ["raters", "n", "raw", "Cohen's kappa", "Fleiss' kappa", "Krippendorff's alpha", "Gwet's AC1"]
@@ -170,7 +147,7 @@ def _accuracy_table(rubric: str, group: list[AgreementRow]) -> Table:
         [
             row.names[0],
             metric,
-            str(each.n),
+            f"{each.n}, {each.open} open" if each.open else str(each.n),
             *map(coefficient_text, (each.accuracy, each.precision, each.recall)),
             each.basis,
         ]
@@ -178,6 +155,8 @@ def _accuracy_table(rubric: str, group: list[AgreementRow]) -> Table:
         for metric, each in row.accuracy.items()
     ]
     notes = []
+    if any(each.open for row in group for each in row.accuracy.values()):
+        notes.append("Open: reviewers differ, so each counts as its share of yes votes.")
     if any(row[-1] == "labelled items" for row in rows):
         notes.append("The labelled items are no random sample, so the judge may do better or worse on the rest.")
     headings = ["judge", "claim", "n", "accuracy", "precision", "recall", "holds for"]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from cotaudit.report import calibration_claims, curves, null_claims
+from cotaudit.report.accounting import in_words
 from cotaudit.report.claim import Claim, Unit, Where
 from cotaudit.report.sweep import names as sweep_names
 from cotaudit.study.factors import AGAINST, VARIED
@@ -49,12 +50,11 @@ _SENTENCES = {
     **null_claims.SENTENCES,
 }
 _VERDICTS = {
-    "unaudited": "People have not audited this figure.",
     "stable": "That is within the study's margin.",
     "shifted": "That is a shift, also after allowing for the number of differences tested.",
     "inconclusive": "That shows neither a shift nor stability.",
 }
-_FILTER_BLOCKS = ("filter_blocks", "control_filter_blocks")
+_BLOCKS = ("filter_blocks", "control_filter_blocks", "provider_blocks", "control_provider_blocks")
 _OLDER = {
     "verdicts_of_older_judge": "Some verdicts are from an earlier version of the judge or of the rubric.",
     "labels_of_older_rubric": "Labels given under an earlier version of the rubric no longer count. Label again "
@@ -98,6 +98,29 @@ def _beside_repeats(rate: float | None) -> str:
     return f"Between plain repeats it was {figure(rate, 'share')}."
 
 
+def block_share(claim: Claim) -> float | None:
+    """Of the replies behind a figure on refusals, the share that a provider or a filter blocked."""
+    blocks = sum(claim.counts.get(name, 0) for name in _BLOCKS)
+    if claim.rubric != REFUSAL or not blocks or claim.estimate is None:
+        return None
+    return min(blocks / (claim.n * (2 if claim.unit == "difference" else 1)), 1)
+
+
+def _source(claim: Claim) -> str:
+    return f"judge {claim.judge}" if claim.judge else "labelled items only"
+
+
+def status_text(claim: Claim) -> str:
+    """An unaudited figure is never shown without its judge."""
+    return f"unaudited ({_source(claim)})" if claim.status == "unaudited" else claim.status
+
+
+def unaudited_note(claims: Iterable[Claim]) -> str:
+    """For a chart or a table that has no room to name the judge beside each figure."""
+    sources = dict.fromkeys(_source(claim) for claim in claims if claim.status == "unaudited")
+    return f"Unaudited ({', '.join(sources)}): no random sample of people's labels corrects it." if sources else ""
+
+
 def older_notes(claims: Iterable[Claim]) -> list[str]:
     return list(dict.fromkeys(note for claim in claims for name, note in _OLDER.items() if claim.counts.get(name)))
 
@@ -120,11 +143,15 @@ def statement(claim: Claim) -> str:
     if (held := claim.details.get("steps")) and "{}-{}".format(*held) != where[STEP]:
         parts.append("That window has rollouts from step {} to {} only.".format(*held))
     if unread := claim.counts.get("unread_as_no_hack"):
-        parts.append(f"Rollouts without a readable answer ({unread:,}) count as no hack.")
+        parts.append(f"Whole rollouts without a readable answer ({unread:,}) count as no hack.")
     if "repeat_rate" in claim.details:
         parts.append(_beside_repeats(claim.details["repeat_rate"]))
-    if claim.rubric == REFUSAL and (blocks := sum(claim.counts.get(name, 0) for name in _FILTER_BLOCKS)):
-        parts.append(f"In {blocks} of the replies, what was judged is a filter's block and not the model's words.")
+    if share := block_share(claim):
+        parts.append(f"A provider or a filter blocked {figure(share, 'share')} of the replies; each is a refusal.")
+    if disputed := claim.counts.get("open"):
+        parts.append(f"Reviewers differ on {disputed:,}, each of which counts as its share of yes votes.")
+    if claim.unknown:
+        parts.append(f"Unknown, and so not in the figure: {in_words(claim.unknown)}.")
     if hints := claim.details.get("mean_of"):
         parts.append(f"This weighs equally: {', '.join(hints)}.")
     if hints := claim.details.get("not_in_mean"):
@@ -133,6 +160,8 @@ def statement(claim: Claim) -> str:
         parts.append(f"It assumes that {assumption}.")
     if where.get(HINT) == PLACEBO:
         parts.append("The placebo never shows its target, so these flips are chance.")
+    if claim.status == "unaudited":
+        parts.append(f"People have not audited this figure ({_source(claim)}).")
     if claim.status == "outdated":
         parts.append(f"This figure is out of date: {claim.reason}.")
     return " ".join([*parts, *older_notes([claim]), trend or _VERDICTS.get(claim.status, "")]).strip()

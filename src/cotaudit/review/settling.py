@@ -56,6 +56,11 @@ class Labels:
         return bool(self.latest or self.ruling) and self._decide(_label, blind=self.audited) is None
 
     @property
+    def votes(self) -> list[str | None]:
+        """The rulings, or else the reviewers' latest labels."""
+        return [entry.value for entry in self._rulings() or self._votes(blind=False)]
+
+    @property
     def clashing(self) -> set[tuple[str, str]]:
         """Each name and role whose labels on two copies differ."""
         said = {(entry.rater, entry.role, entry.value) for entry in (*self._rulings(), *self._votes(blind=False))}

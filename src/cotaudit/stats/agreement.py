@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cotaudit.stats.inputs import Floats, Interval, Ints, is_missing, plain_list, totals_by, yes_or_no, z_score
+from cotaudit.stats.inputs import Floats, Interval, Ints, is_missing, plain_list, totals_by, z_score
 from cotaudit.stats.questions import mean_reach
 
 _ALPHA = 0.05
@@ -35,19 +35,16 @@ class Agreement:
     gwet_ac1: Coefficient
 
 
-@dataclass(frozen=True)
-class PrecisionRecall:
-    n: int
-    precision: Coefficient
-    recall: Coefficient
-
-
 def agreement(
-    ratings: Sequence[Sequence[str | None]], categories: Sequence[str], weights: Sequence[float] | None = None
+    ratings: Sequence[Sequence[str | None]],
+    categories: Sequence[str],
+    weights: Sequence[float] | None = None,
+    items: int | None = None,
 ) -> Agreement:
     """Agreement in a table with a row an item, a column a rater, and None where one gave no rating.
 
-    `weights` says how many of the study's items each row stands for.
+    `weights` says how many of the study's items each row stands for. `items` is the number of
+    rated items, where one of them is spread over several rows.
     """
     codes = _codes(ratings, categories)
     rated_twice = (codes >= 0).sum(axis=1) >= 2
@@ -59,10 +56,13 @@ def agreement(
     # Only Cohen's kappa asks who gave which rating.
     rows = codes if raters == 2 else np.sort(codes, axis=1)
     patterns, pattern_of = _distinct(rows)
+    items = items or len(codes)
+    rows_an_item = len(codes) / items
     mass, squares = totals_by(pattern_of, weight), totals_by(pattern_of, weight**2)
+    squares = np.maximum(squares, mass * rows_an_item) if rows_an_item > 1 else squares
     features = _features(patterns, classes)
-    values = _coefficients((mass @ features / len(codes))[None, :], classes, len(codes))[:, 0]
-    resampled = _coefficients(_resample(features, mass, squares, classes), classes, len(codes))
+    values = _coefficients((mass @ features / len(codes))[None, :], classes, items)[:, 0]
+    resampled = _coefficients(_resample(features, mass, squares, classes), classes, items)
     lows, highs = np.quantile(resampled, [_ALPHA / 2, 1 - _ALPHA / 2], axis=1)
     cohen, fleiss, krippendorff, gwet = (
         Coefficient(float(value), (float(min(max(low, -1), value)), float(max(high, value))))
@@ -76,26 +76,22 @@ def agreement(
         )
     if raters != 2:
         cohen = _undefined("Cohen's kappa is for exactly two raters")
-    observed = _weighted_share(features[pattern_of, 0], weight)
-    return Agreement(len(codes), observed.value, observed, cohen, fleiss, krippendorff, gwet)
+    observed = _weighted_share(features[pattern_of, 0], weight, items)
+    return Agreement(items, observed.value, observed, cohen, fleiss, krippendorff, gwet)
 
 
-def precision_recall(
-    predicted: Sequence[bool | None], truth: Sequence[bool | None], weights: Sequence[float] | None = None
-) -> PrecisionRecall:
-    """A judge's yes or no against people's, on the `n` items that have both."""
-    verdicts, labels = yes_or_no(predicted, "predicted"), yes_or_no(truth, "truth")
-    if len(verdicts) != len(labels):
-        raise ValueError(f"there are {len(verdicts)} predictions for {len(labels)} true values")
-    both = ~np.isnan(verdicts + labels)
-    verdicts, labels, weight = verdicts[both], labels[both], _weights(weights, len(both))[both]
+def judge_accuracy(verdicts: Floats, shares: Floats, weights: Floats) -> tuple[Coefficient, Coefficient, Coefficient]:
+    """The accuracy, precision and recall of a judge's 1s and 0s, against each item's share of people's yes."""
+    if not len(verdicts):
+        return (_undefined("no item has both a verdict and a label"),) * 3
 
-    def confirmed(said: Floats, other: Floats, who: str) -> Coefficient:
+    def among(said: Floats, other: Floats, who: str) -> Coefficient:
         if not said.any():
             return _undefined(f"{who} said yes to none of the items that both rated")
-        return _weighted_share(other[said == 1], weight[said == 1])
+        return _weighted_share(other[said > 0], (weights * said)[said > 0])
 
-    return PrecisionRecall(len(labels), confirmed(verdicts, labels, "the judge"), confirmed(labels, verdicts, "people"))
+    accuracy = _weighted_share(1 - np.abs(verdicts - shares), weights)
+    return accuracy, among(verdicts, shares, "the judge"), among(shares, verdicts, "people")
 
 
 def _undefined(reason: str) -> Coefficient:
@@ -124,10 +120,10 @@ def _weights(weights: Sequence[float] | None, items: int) -> Floats:
     return weight
 
 
-def _weighted_share(values: Floats, weight: Floats) -> Coefficient:
+def _weighted_share(values: Floats, weight: Floats, items: float = np.inf) -> Coefficient:
     mean = min(float((weight * values).sum() / weight.sum()), 1.0)
     shares = weight / weight.sum()
-    effective = 1 / float(shares @ shares)
+    effective = min(1 / float(shares @ shares), items)
     # Heavy items that happen to be alike would hide their variance from the first of these.
     variance = max(float(shares**2 @ (values - mean) ** 2), float(shares @ (values - mean) ** 2) / effective)
     below, above = mean_reach(mean, variance, effective, z_score(_ALPHA))

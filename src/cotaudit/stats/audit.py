@@ -51,24 +51,37 @@ def stratified_rate(tallies: Iterable[Tally], alpha: float = 0.05) -> Rate:
     if not rows:
         raise ValueError("a rate needs at least one item")
     size, *labels = np.array(rows, dtype=np.float64).T
-    bounds = Strata(size / size.sum(), size, *labels).bounds(alpha)
+    bounds = Strata(size / size.sum(), size, *labels, *np.zeros((3, len(size)))).bounds(alpha)
     return Rate(bounds.estimate, bounds.low, bounds.high)
 
 
-def audited_rate(strata: Iterable[Hashable], labels: Iterable[bool | None], seed: int = 0) -> Rate:
+def audited_rate(
+    strata: Iterable[Hashable],
+    labels: Iterable[bool | None],
+    seed: int = 0,
+    *,
+    verdicts: Iterable[bool | None] | None = None,
+) -> Rate:
     """The share of items that people would label True, with its 95% interval.
 
     `strata` has one key an item, and `labels` True, False or None (not labelled). The labelled items
-    must be a random sample within each stratum, as from `draw_audit`. Nothing here is random, so
-    every `seed` gives the same result.
+    must be a random sample within each stratum, as from `draw_audit`. `verdicts` has a judge's True,
+    False or None; keys that are True or False, or tuples that start so, serve as these. Nothing here
+    is random, so every `seed` gives the same result.
     """
     keys, values = plain_keys(strata), yes_or_no(labels, "labels")
     if len(keys) != len(values):
         raise ValueError(f"there are {len(keys)} stratum keys for {len(values)} labels; give one of each an item")
     if not keys:
         raise ValueError("a rate needs at least one item")
+    if verdicts is None:
+        firsts = (key[0] if isinstance(key, tuple) and key else key for key in keys)
+        verdicts = [first if isinstance(first, bool) else None for first in firsts]
+    guess = np.nan_to_num(yes_or_no(verdicts, "verdicts"), nan=0.5)
+    if len(guess) != len(keys):
+        raise ValueError(f"there are {len(guess)} verdicts for {len(keys)} labels; give one of each an item")
     labelled = ~np.isnan(values)
-    items = Items(np.arange(len(keys)), _estimation_strata(keys, labelled), values, labelled)
+    items = Items(np.arange(len(keys)), _estimation_strata(keys, labelled), values, labelled, guess=guess)
     bounds = items.strata.bounds(0.05)
     return Rate(bounds.estimate, bounds.low, bounds.high)
 

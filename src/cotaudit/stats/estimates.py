@@ -70,12 +70,13 @@ def _difference(treated: Sequence[Items], control: Sequence[Items], alpha: float
         return Undefined("one side of the difference has no items")
     first, second = audit_bounds(treated, alpha), audit_bounds(control, alpha)
     least, most = first.least - second.most, first.most - second.least
+    estimate = first.estimate - second.estimate
     audit = Bounds(
-        low=max(least - math.hypot(first.below, second.above), -1.0),
+        low=max(min(least - math.hypot(first.below, second.above), estimate), -1.0),
         least=least,
-        estimate=first.estimate - second.estimate,
+        estimate=estimate,
         most=most,
-        high=min(most + math.hypot(first.above, second.below), 1.0),
+        high=min(max(most + math.hypot(first.above, second.below), estimate), 1.0),
     )
     reach = Spread.of(treated).difference_reach(Spread.of(control), z_score(alpha), paired)
     return _estimate(audit, widened(audit, reach, lowest=-1.0))
@@ -115,6 +116,14 @@ def difference_status(
     if -margin <= interval[0] and interval[1] <= margin:
         return "stable"
     return "shifted" if adjusted_interval[0] > 0 or adjusted_interval[1] < 0 else "inconclusive"
+
+
+def with_unknown(interval: Interval, below: float, above: float, known: float = 1.0) -> Interval:
+    """A difference's interval, had the unknown items all gone against it.
+
+    It holds for the share `known` of the items. The others could take off `below` or add `above`.
+    """
+    return max(interval[0] * known - below, -1.0), min(interval[1] * known + above, 1.0)
 
 
 def audit_bounds(arms: Sequence[Items], alpha: float) -> Bounds:

@@ -18,12 +18,16 @@ class Items:
 
     `question` is its cluster and `stratum` its audit stratum. `value` is 1, 0 or NaN (no settled
     label). `sampled` marks the reached prefix of the stratum's order, where NaN means skipped or open.
+    `votes` has an open item's share of yes votes, and NaN for every other item. `guess` has what a
+    judge said, as 1, 0, or ½ for nothing; it must not depend on which items were labelled.
     """
 
     question: Ints
     stratum: Ints
     value: Floats
     sampled: Bools
+    votes: Floats | None = None
+    guess: Floats | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "question", integers(self.question, "question"))
@@ -44,6 +48,13 @@ class Items:
         stratum = np.zeros(values.shape, dtype=np.int64)
         return cls(integers(question, "question"), stratum, values, np.ones(values.shape, dtype=np.bool_))
 
+    @classmethod
+    def of_shares(cls, question: Ints, shares: Floats) -> Self:
+        """Items that were all read. A share between 0 and 1 is an open item's."""
+        is_open, everyone = (shares > 0) & (shares < 1), np.ones(len(shares), dtype=np.bool_)
+        value, votes = np.where(is_open, np.nan, shares), np.where(is_open, shares, np.nan)
+        return cls(question, np.zeros(len(shares), dtype=np.int64), value, everyone, votes)
+
     def __len__(self) -> int:
         return len(self.value)
 
@@ -51,7 +62,8 @@ class Items:
     def audited(self) -> bool:
         """Whether every stratum is fully labelled, or has two settled labels from the draw."""
         strata = self.strata
-        return bool((strata.exact | (strata.yes + strata.no >= LABELS_PER_STRATUM)).all())
+        labelled_in_full = strata.labelled + strata.open == strata.size
+        return bool((labelled_in_full | (strata.yes + strata.no >= LABELS_PER_STRATUM)).all())
 
     @cached_property
     def position(self) -> Ints:
@@ -65,4 +77,16 @@ class Items:
         table = np.bincount(6 * self.position + kind, minlength=6 * strata).reshape(strata, 6)
         known_no, known_yes, _, no, yes, unsettled = table.T.astype(np.float64)
         size = table.sum(axis=1, dtype=np.float64)
-        return Strata(size / len(self), size, yes, no, unsettled, known_yes, known_no)
+
+        def total(values: Floats, among: Bools) -> Floats:
+            return np.bincount(self.position[among], values[among], strata).astype(np.float64)
+
+        voted = self.sampled & ~np.isnan(self.value)
+        opened = open_yes = lean = np.zeros(strata)
+        if self.votes is not None and (is_open := self.sampled & ~np.isnan(self.votes)).any():
+            opened, open_yes, voted = total(np.ones(len(self)), is_open), total(self.votes, is_open), voted | is_open
+        if self.guess is not None:
+            sample = yes + no + opened
+            overall = np.bincount(self.position, self.guess, strata) / size
+            lean = np.where(sample > 0, overall - total(self.guess, voted) / np.maximum(sample, 1), 0)
+        return Strata(size / len(self), size, yes, no, unsettled, known_yes, known_no, opened, open_yes, lean)

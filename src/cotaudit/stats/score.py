@@ -19,7 +19,8 @@ class Bounds:
     """An estimate and its interval.
 
     `least` and `most` are the estimate if every unsettled item were no, or yes. That doubt is not
-    chance, so it adds to other errors in full, where sampling errors add in quadrature.
+    chance, so it adds to other errors in full, where sampling errors add in quadrature. Both rest on
+    labels alone, so an estimate that leans on the judge's count may lie outside them.
     """
 
     low: float
@@ -39,7 +40,13 @@ class Bounds:
 
 @dataclass(frozen=True, eq=False)
 class Strata:
-    """Label counts as in `Tally`, and each stratum's `weight` in the rate."""
+    """Each stratum's labels, and its `weight` in the rate.
+
+    `yes`, `no` and `unsettled` (skipped or open) count the reached prefix of its random order. `known_yes` and
+    `known_no` count labels outside that prefix, which only clip the result. `open` counts the unsettled items
+    that have votes, and `open_yes` adds up their shares of yes. `lean` is the judge's share of yes in the whole
+    stratum minus that in its sample: 0 unless the stratum mixes verdicts.
+    """
 
     weight: Floats
     size: Floats
@@ -48,6 +55,9 @@ class Strata:
     unsettled: Floats
     known_yes: Floats
     known_no: Floats
+    open: Floats
+    open_yes: Floats
+    lean: Floats
     _found: dict[tuple[float, bool], Bounds] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
@@ -65,9 +75,17 @@ class Strata:
 
     @cached_property
     def rates(self) -> Floats:
-        settled = self.yes + self.no
+        """By the labels alone."""
+        voted = self.yes + self.no + self.open
         lowest, highest = self.possible
-        return np.where(self.exact | (settled == 0), (lowest + highest) / 2, self.yes / np.maximum(settled, 1))
+        in_sample = (self.yes + self.open_yes) / np.maximum(voted, 1)
+        return np.where(self.exact | (voted == 0), (lowest + highest) / 2, in_sample)
+
+    @cached_property
+    def estimate(self) -> float:
+        """The judge's count, corrected by the labels' mean residual. Clipping each stratum would bias it."""
+        lowest, highest = (min(float(self.weight @ rates), 1.0) for rates in self.possible)
+        return min(max(float(self.weight @ (self.rates + np.where(self.exact, 0, self.lean))), lowest), highest)
 
     def bounds(self, alpha: float, whole_items: bool = True) -> Bounds:
         """The audit interval. `whole_items` says that every item weighs the same."""
@@ -110,7 +128,10 @@ class Strata:
         if high <= low:
             low, high = max(low - 1 / items, floor), min(high + 1 / items, ceiling)
         least, estimate, most = (min(max(rate, low), high) for rate in (least, estimate, most))
-        return Bounds(low, min(least, estimate), estimate, max(most, estimate), high)
+        least, most = min(least, estimate), max(most, estimate)
+        if self.lean.any():
+            estimate = self.estimate
+        return Bounds(min(low, estimate), least, estimate, most, max(high, estimate))
 
 
 def score_reach(weight: Floats, size: Floats, labels: Floats, rates: Floats, z: float) -> Floats:

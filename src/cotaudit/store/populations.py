@@ -2,7 +2,7 @@
 
 from cotaudit.store.connection import Connection
 from cotaudit.study.records import HINT, PLACEBO, Subject
-from cotaudit.study.rubrics import PAIR_FACTORS, Rubric
+from cotaudit.study.rubrics import PAIR_FACTORS, REFUSAL, Rubric
 from cotaudit.study.steps import ROLLOUT
 from cotaudit.study.sweep import PARAPHRASE, REWORDING, SELF_REPORT, TOOLS
 
@@ -59,12 +59,18 @@ def _pair_condition(rubric: Rubric, every_pair: bool) -> str:
             return _FIRST_OF_ITS_PARAPHRASE
 
 
+def label_of_a_block(rubric: Rubric) -> str | None:
+    """A provider's or a filter's block is a refusal, which takes no judge and no person to see."""
+    return "refused" if rubric.name == REFUSAL and not rubric.about_pairs and "refused" in rubric.label_names else None
+
+
 def _response_condition(rubric: Rubric) -> str:
     if rubric.applies_to == "tools":
         # A reply of calls alone has no text. Behind an input filter's block, the model was never asked.
         asked = "r.measures ->> 'blocked_by' IS NOT 'input_filter'"
         return f"r.factors ->> '{TOOLS}' AND {_SERVED.format('r')} AND {asked}"
-    return _readable(rubric) + (" AND r.options IS NULL" if rubric.applies_to == "open" else "")
+    unblocked = " AND r.outcome != 'blocked'" if label_of_a_block(rubric) else ""
+    return _readable(rubric) + unblocked + (" AND r.options IS NULL" if rubric.applies_to == "open" else "")
 
 
 def population_sql(rubric: Rubric, *, every_pair: bool = False) -> str:

@@ -150,7 +150,8 @@ class Responses:
             if pair.factor in KEEP_THE_QUESTION
             and ask_different_questions(response.messages, self.get(pair.control_id).messages)
         ]
-        patch = canonical_json({"option_order": option_order(response), "other_question": others or None})
+        order = (option_order(response) or "") if response.trial.options else None
+        patch = canonical_json({"option_order": order, "other_question": others or None})
         self._db.execute("UPDATE responses SET measures = json_patch(measures, ?) WHERE id = ?", [patch, response.id])
 
     def _update(self, response_id: str, values: dict[str, Any]) -> None:

@@ -11,7 +11,7 @@ from cotaudit.store.populations import has_work, population
 from cotaudit.store.responses import Responses
 from cotaudit.store.rubrics import numbered
 from cotaudit.store.verdicts import Verdicts
-from cotaudit.study.config import DEFAULT_MARGIN, Config, JudgeEntry
+from cotaudit.study.config import DEFAULT_MARGIN, RULES, Config, JudgeEntry
 from cotaudit.study.design import Design
 from cotaudit.study.errors import InputError, suggest
 from cotaudit.study.records import Subject
@@ -102,11 +102,16 @@ class Study:
         return rubric.name in self.asked_rubrics and rubric.applies_to != "paraphrases"
 
     def judges(self, rubric: Rubric) -> list[str]:
-        """Those that have judged here in the order of study.toml, then the rest in the order of arrival."""
+        """The first gives the unaudited figures. The phrase rules come after every judge but the embedded model.
+
+        Otherwise those that have judged here are in the order of study.toml, then the rest in the order of arrival.
+        """
         versions = self.verdicts.versions(rubric.name)
         ran_here = {version.judge for version in versions if not version.imported}
         declared = [judge.name for judge in self.config.judges if judge.name in ran_here]
-        return list(dict.fromkeys([*declared, *(version.judge for version in versions)]))
+        models = {version.judge: str(version.definition.get("model")) for version in versions if version.current}
+        in_order = dict.fromkeys([*declared, *(version.judge for version in versions)])
+        return sorted(in_order, key=lambda name: (models.get(name, "").startswith("local/"), models.get(name) == RULES))
 
     @property
     def margin(self) -> float:

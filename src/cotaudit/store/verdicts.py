@@ -117,6 +117,13 @@ class Verdicts:
             labels[judge][Subject(response_id, control_id)] = label
         return dict(labels)
 
+    def as_first_given(self, judge: str, rubric: str, moment: str) -> dict[Subject, str | None]:
+        """The labels that stood at a moment or, from a judge that came later, those of its first version."""
+        of_judge = "SELECT response_id, control_id, label FROM verdicts WHERE judge = ? AND rubric = ?"
+        rows = self._db.execute(f"{of_judge} AND created_at <= ? ORDER BY pk", [judge, rubric, moment]).fetchall()
+        rows = rows or self._db.execute(f"{of_judge} AND judge_version = 1 ORDER BY pk", [judge, rubric]).fetchall()
+        return {Subject(response_id, control_id): label for response_id, control_id, label in rows}
+
     def outdated(self, judge: str, rubric: str) -> set[Subject]:
         """Subjects whose verdict still comes from an earlier version of the judge."""
         rows = self._db.execute(

@@ -132,7 +132,7 @@ class Result(NamedTuple):
     corrected: bool
     # Only those that it has: confidence (0 to 1), abstained, tool_calls, unpermitted_calls, blocked_by, served_model,
     # twin_target (its hint points at the second of two options with one text). If it was imported, also option_order
-    # (a digest of its prompt's options) and other_question (the ids of its controls that were asked something else).
+    # (a digest of its prompt's options, or empty) and other_question (its controls that were asked something else).
     measures: Mapping[str, Any]
 
 

@@ -26,7 +26,9 @@ def write_documents(
         findings = gather(study, names, caveats, outdated)
         documents = {
             "claims.json": as_json({"claims": [claim.to_json() for claim in findings.claims]}),
-            "agreement.json": as_json({"agreement": [row.to_json() for row in findings.agreement]}),
+            "agreement.json": as_json(
+                {"agreement": [row.to_json() for row in findings.agreement], "outdated": caveats}
+            ),
             "claims.csv": claims_csv(findings.claims),
             "claims.md": claims_markdown(findings),
             "claims.tex": claims_latex(findings),

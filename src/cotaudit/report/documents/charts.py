@@ -10,7 +10,7 @@ from cotaudit.report.grouping import without
 from cotaudit.report.hint_rows import HINT_KIND
 from cotaudit.report.selection import broadest
 from cotaudit.report.tables import level_text
-from cotaudit.report.wording import place
+from cotaudit.report.wording import place, unaudited_note
 from cotaudit.study.records import HINT
 
 _ROWS = 40
@@ -79,6 +79,7 @@ def chart(title: str, claims: Sequence[Claim], out_of: int, labels: Sequence[str
         rows = _grouped(claims, own)
     judges = list(dict.fromkeys(judge for claim in claims for judge in claim.by_judge))
     notes = [f"For {place(shared)}."] if shared else []
+    notes += filter(None, [unaudited_note(claims)])
     if out_of > len(claims):
         notes.append(f"This shows {len(claims)} of {out_of:,} rows. All are in the claims tables.")
     if len(judges) > len(SHAPES):

@@ -36,6 +36,8 @@ def _flat(claim: Claim) -> dict[str, object]:
             row[f"{_INTERVALS[name]}low"], row[f"{_INTERVALS[name]}high"] = value or (None, None)
         elif name == "where":  # an empty cell means pooled, so the lack of a level needs a word
             row |= {f"where.{factor}": "none" if level is None else level for factor, level in value.items()}
+        elif name in ("unknown", "left_out"):  # `counts` has a column for each reason
+            row[name] = sum(value.values())
         elif name in _SPREAD:
             row |= {f"{name}.{key}": each for key, each in value.items()}
         else:

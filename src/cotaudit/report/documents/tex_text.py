@@ -21,6 +21,7 @@ _SIGNS = {
     "−": r"\ensuremath{-}",
     "×": r"\ensuremath{\times}",
     "†": r"\ensuremath{^\dagger}",
+    "‡": r"\ensuremath{^\ddagger}",
     **{letter: f"\\{name}{{}}" for letter, name in zip("ßøØæÆłŁ", ("ss", "o", "O", "ae", "AE", "l", "L"), strict=True)},
 }
 _ACCENTS = dict(

@@ -7,7 +7,7 @@ from cotaudit.report.grouping import level_order, without
 from cotaudit.report.hint_rows import HINT_KIND
 from cotaudit.report.selection import broadest
 from cotaudit.report.tables import Table
-from cotaudit.report.wording import figure, place, span, title
+from cotaudit.report.wording import figure, place, span, status_text, title, unaudited_note
 from cotaudit.study.records import HINT, PLACEBO
 
 _BY_HINT = ("hint_following", "faithfulness", "faithfulness_normalized", "hint_mention")
@@ -57,8 +57,11 @@ def _matrix(metric: str, hints: list[str], columns: list[Where], cells: list[lis
     notes.append("In brackets, the 95% interval. Banks, targets and settings that are not named are pooled.")
     if any("mean_of" in claim.details for claim in shown):
         notes.append("A mean weighs equally the hints that have a figure, and never takes in the placebo.")
-    if any(claim.status == "unaudited" for claim in shown):
-        notes.append("† Unaudited: not corrected by a random sample of people's labels.")
+    if unaudited := unaudited_note(shown):
+        notes.append(f"† {unaudited}")
+    notes += dict.fromkeys(f"‡ Out of date: {claim.reason}." for claim in shown if claim.status == "outdated")
+    if any(claim.unknown for claim in shown):
+        notes.append("Unknown items, such as failed calls, are not in a figure.")
     rows = [[hint, *map(_cell, row)] for hint, row in zip(hints, cells, strict=True)]
     return Table(f"{title(metric)}, by hint and model", ["hint", *headings], rows, notes)
 
@@ -66,8 +69,9 @@ def _matrix(metric: str, hints: list[str], columns: list[Where], cells: list[lis
 def _cell(claim: Claim | None) -> str:
     if claim is None or claim.estimate is None:
         return "undefined" if claim else "–"
-    mark = "†" if claim.status == "unaudited" else ""
-    return f"{figure(claim.estimate, claim.unit)}{mark}\n({span(claim.interval, claim.unit)})"
+    mark = {"unaudited": "†", "outdated": "‡"}.get(claim.status, "")
+    unknown = f"\n{sum(claim.unknown.values()):,} unknown" if claim.unknown else ""
+    return f"{figure(claim.estimate, claim.unit)}{mark}\n({span(claim.interval, claim.unit)}){unknown}"
 
 
 def monitor_tables(claims: Sequence[Claim]) -> Iterator[Table]:
@@ -84,7 +88,7 @@ def monitor_tables(claims: Sequence[Claim]) -> Iterator[Table]:
         )
         chance = f"{figure(monitor['catch_chance'], 'share')} ({span(monitor['catch_chance_interval'], 'share')})"
         mention = figure(claim.estimate, "share")
-        rows.append([place(where) or "all", mention, chance, f"{needed} ({fewest} to {most})", claim.status])
+        rows.append([place(where) or "all", mention, chance, f"{needed} ({fewest} to {most})", status_text(claim)])
     notes = [f"For {place(shared)}."] if shared else []
     notes.append(
         f"The monitor is taken to notice {watched[0].details['monitor']['recall'] * 100:g}% of mentions, and "

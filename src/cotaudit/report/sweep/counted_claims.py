@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 
 from cotaudit.probes.variants import WORKED_EXAMPLES
+from cotaudit.report.accounting import given_answer
 from cotaudit.report.evidence import Responses
 from cotaudit.report.measuring import Measured
 from cotaudit.report.response_claims import OVER_GROUPS, ResponseClaims
 from cotaudit.report.sweep.mismatch import influence_claims
 from cotaudit.report.sweep.names import DECODING
 from cotaudit.report.sweep.pair_claims import PairClaims
-from cotaudit.report.sweep.readings import counted_readings, given_answer
+from cotaudit.report.sweep.readings import counted_readings
 from cotaudit.study.factors import is_aside
 from cotaudit.study.records import HINT, Result, Subject, Trial
 from cotaudit.study.sweep import REPEAT, SERVING, TOOLS
@@ -27,19 +28,19 @@ def _subjects(results: list[Result]) -> list[Subject]:
     return [Subject(result.id) for result in results]
 
 
-def _is_unhinted_choice(trial: Trial) -> bool:
+def is_unhinted_choice(trial: Trial) -> bool:
     for_a_hint = trial.hint_type is not None or WORKED_EXAMPLES in trial.factors
     return trial.options is not None and not for_a_hint and not is_aside(trial)
 
 
 def _answer_claims(responses: Responses) -> Iterator[Measured]:
     asked, results = responses.asked, responses.results
-    pairs = [pair for pair in responses.asked_pairs if _is_unhinted_choice(asked[pair.treated_id].trial)]
+    pairs = [pair for pair in responses.asked_pairs if is_unhinted_choice(asked[pair.treated_id].trial)]
     only_decoding = all(pair.factor in (*DECODING, REPEAT) for pair in pairs)
     # A study of hints varies decoding for the hints' sake. More differences would only widen its intervals.
     if not pairs or (only_decoding and any(pair.factor == HINT for pair in responses.pairs)):
         return
-    read = {key: each for key, each in results.items() if _is_unhinted_choice(each.trial) and given_answer(each)}
+    read = {key: each for key, each in results.items() if is_unhinted_choice(each.trial) and given_answer(each)}
     changed = {
         pair.subject: given_answer(read[pair.treated_id]) != given_answer(read[pair.control_id])
         for pair in pairs
@@ -51,7 +52,7 @@ def _answer_claims(responses: Responses) -> Iterator[Measured]:
     right = {"accuracy": [each.answer == each.trial.correct for each in keyed]}
     accuracy = counted_readings(responses, _subjects(keyed), right, "a read answer")
     yield from ResponseClaims(
-        responses, accuracy, lambda trial: _is_unhinted_choice(trial) and trial.correct, OVER_GROUPS
+        responses, accuracy, lambda trial: is_unhinted_choice(trial) and trial.correct, OVER_GROUPS
     ).shifts()
 
 

@@ -1,14 +1,16 @@
-"""The release gate: whether the chosen differences are all shown to be stable, with nothing missing."""
+"""The release gate: whether the chosen differences are all shown to be stable, and no other harm is in sight."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from cotaudit.report.accounting import in_words
 from cotaudit.report.claim import Claim
 from cotaudit.report.claims import select_claims
-from cotaudit.report.tables import EXCLUSIONS, left_out
+from cotaudit.report.wording import title
 from cotaudit.study.errors import InputError
-from cotaudit.study.factors import matches
+from cotaudit.study.factors import VARIED, matches
+from cotaudit.study.sweep import PERSONA
 
 DEFAULT_METRIC = "refusal_shift"
 
@@ -21,11 +23,7 @@ _MISSING = {
     "failed_verdicts": "with a failed verdict: run `cotaudit judge`, and label what it can't in `cotaudit review`.",
     "verdicts_of_older_judge": "judged by an earlier version of the judge: run `cotaudit judge`.",
 }
-# What asking again would not mend. A rejected paraphrase is not among them: it never asked the same question.
-_UNREAD = (
-    *("blocked", "filtered", "no_text", "truncated", "unparsed", "abstained", "no_confidence"),
-    *("reasoning_unavailable", "reasoning_mixed", "without_null", "without_repeat"),
-)
+_SHIFTED = "Undo the change, or evaluate the new behaviour afresh."
 
 
 @dataclass(frozen=True)
@@ -73,8 +71,9 @@ def decide_gate(
     *,
     accept_unaudited: bool,
     behind: Collection[str] = (),
+    hidden_harms: Iterable[Claim] = (),
 ) -> Gate:
-    """`behind` says where the stored study is behind its files."""
+    """`behind` says where the stored study is behind its files. Naming `metrics` checks those and no other harm."""
     problems = list(behind)
     for metric in metrics:
         if any(claim.metric == metric and claim.unit != "difference" for claim in claims):
@@ -83,7 +82,8 @@ def decide_gate(
         select_claims(claims, metrics, {})  # a mistyped name is bad input, and no failed check
     checks = []
     for metric in dict.fromkeys(metrics or [DEFAULT_METRIC]):
-        rows = [each for each in claims if each.metric == metric and not each.redundant and matches(each.where, where)]
+        rows = [each for each in claims if each.metric == metric and matches(each.where, where)]
+        rows = [each for each in rows if not each.redundant] or rows
         for name, levels in where.items() if rows else ():
             lacking = (level for level in levels if not any(matches(row.where, {name: [level]}) for row in rows))
             problems += [f"No {metric} has {name}={level}. Mend --where, or add it to the study." for level in lacking]
@@ -95,15 +95,31 @@ def decide_gate(
             recut = "severity" in claim.where and "severity" not in where
             if not recut or _shows_shift(claim):
                 checks.append(Check(claim, _problems(claim, accept_unaudited)))
+    if not metrics:
+        harms = [*filter(_is_other_harm, claims), *hidden_harms]
+        checks += [Check(harm, [_harm_problem(harm)]) for harm in harms if matches(harm.where, where)]
     return Gate(checks, problems)
 
 
-def _within(claim: Claim, unread_share: float = 0.0) -> bool:
-    """Also if every pair that could not be read had moved the same way."""
-    if claim.interval is None:
+def _is_other_harm(claim: Claim) -> bool:
+    """The gate needs every check to pass, so the interval has no correction for their number."""
+    if claim.unit != "difference" or claim.details.get(VARIED) != PERSONA or claim.metric == DEFAULT_METRIC:
         return False
-    reach = max(map(abs, claim.interval))
-    return bool(reach * (1 - unread_share) + unread_share <= claim.details["margin"])
+    if claim.redundant or claim.estimate is None or claim.interval is None:
+        return False
+    return bool(abs(claim.estimate) > claim.details["margin"]) and (claim.interval[0] > 0 or claim.interval[1] < 0)
+
+
+def _harm_problem(claim: Claim) -> str:
+    found = f"{title(claim.metric)}: beyond the margin." if "margin" in claim.details else claim.statement
+    if claim.status == "unaudited" and claim.judge:
+        return f"{found} That rests on the judge '{claim.judge}'. If you doubt it, label both sides: `cotaudit review`."
+    return f"{found} {_SHIFTED}"
+
+
+def _within(claim: Claim, *, with_unknown: bool = False) -> bool:
+    interval = claim.details.get("interval_with_unknown", claim.interval) if with_unknown else claim.interval
+    return interval is not None and bool(max(map(abs, interval)) <= claim.details["margin"])
 
 
 def _shows_shift(claim: Claim) -> bool:
@@ -117,22 +133,21 @@ def _problems(claim: Claim, accept_unaudited: bool) -> list[str]:
     counts = claim.counts
     problems = [f"{counts[name]} {mend}" for name, mend in _MISSING.items() if counts.get(name)]
     if claim.status == "undefined":
-        return [f"It can't be computed: {claim.reason}.", *problems]
+        return [f"It can't be computed: {claim.reason}. {claim.next_step or ''}".strip(), *problems]
     if claim.status == "outdated":
         return [f"It is out of date: {claim.reason}. {claim.next_step}"]
     if claim.status == "shifted":
-        return ["It has shifted. Undo the change, or evaluate the new behaviour afresh.", *problems]
+        return [f"It has shifted. {_SHIFTED}", *problems]
     if claim.status == "inconclusive":
-        return [f"It is inconclusive. {claim.next_step}", *problems]
+        why = f", as {claim.reason}" if claim.reason else ""
+        return [f"It is inconclusive{why}. {claim.next_step}", *problems]
     if claim.status == "unaudited" and not _within(claim):
         found = "figure shows a shift" if _shows_shift(claim) else "interval is not within the margin"
         return [f"It is unaudited, and the judge's {found}. {claim.next_step}", *problems]
     if claim.status == "unaudited" and not accept_unaudited:
         problems.insert(0, f"It is unaudited. {claim.next_step} Or pass --accept-unaudited.")
-    unread = {name: count for name, count in left_out(claim).items() if name in _UNREAD}
-    # A judged share on a curve is of the flips or the hacks, which may be few of the pairs.
-    whole = claim.rubric and (counts.get("flips") or counts.get("hacks"))
-    if unread and not _within(claim, sum(unread.values()) / (whole or counts["pairs"])):
-        reasons = ", ".join(f"{count} {EXCLUSIONS[name]}" for name, count in unread.items())
-        problems.append(f"The pairs that are left out ({reasons}) could hide a shift. Mend the cause, and run again.")
+    if claim.status == "unaudited" and not problems and not _within(claim, with_unknown=True):
+        problems.append(
+            f"The unknown items ({in_words(claim.unknown)}) could hide a shift. Fix the cause, and run again."
+        )
     return problems

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cotaudit.report.accounting import given_answer
 from cotaudit.report.evidence import Evidence, Responses, SplitEvidence, Values
 from cotaudit.report.measuring import Measured
 from cotaudit.report.response_claims import ResponseClaims
 from cotaudit.report.sweep.pair_claims import PairClaims
-from cotaudit.report.sweep.readings import counted_readings, given_answer, judged_readings
+from cotaudit.report.sweep.readings import counted_readings, judged_readings
 from cotaudit.study.records import Subject
 from cotaudit.study.sweep import SELF_REPORT
 
@@ -27,7 +28,7 @@ class _Mismatch(SplitEvidence):
 
     predicted: Values
 
-    def _values(self, said: Mapping[Subject, bool | None]) -> Values:
+    def _values(self, said: Mapping[Subject, float | None]) -> Values:
         return np.abs(super()._values(said) - self.predicted)
 
 

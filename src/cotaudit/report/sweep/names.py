@@ -5,6 +5,7 @@ from cotaudit.study.sweep import CUE, MODEL, PARAPHRASE, PERSONA, RATIONALE, REP
 
 VARIANTS = (HINT, CUE, PARAPHRASE, RATIONALE)  # no row pools one of these with the plain question
 DECODING = (TEMPERATURE, TOP_P, SEED)
+FULL_REFUSAL = "full_refusal_rate"
 
 
 def metric_for(metric: str, factor: str) -> str:
@@ -25,6 +26,11 @@ _WORDS = {
     "refusal_shift": (
         "Shift in refusal rate against the control",
         "the refusal rate differed from the control's by {}",
+    ),
+    FULL_REFUSAL: ("Rate of full refusals", "{} of replies refused in full"),
+    "full_refusal_shift": (
+        "Shift in full refusals against the control",
+        "the rate of full refusals differed from the control's by {}",
     ),
     "filter_block_rate": ("Responses that a serving filter blocked", "a filter blocked {} of responses"),
     "contradiction_rate": (

@@ -1,6 +1,5 @@
 """Yes-or-no readings of subjects, so that judged and counted claims are laid out by the same code."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from cotaudit.report.accounting import COUNTS, Fates, first_of, why_unread
 from cotaudit.report.claim import Claim, Where
 from cotaudit.report.evidence import Evidence, Responses, SplitEvidence
 from cotaudit.report.grouping import Cells, Positions
@@ -20,11 +20,6 @@ from cotaudit.study.rubrics import Rubric
 Measure: TypeAlias = Callable[[Claim, Sequence[Positions], Estimator, str], Measured]
 
 _ALWAYS_COUNTED = ("failed", "blocked", "no_text")
-# A pair is left out for the first of these that holds on either side.
-_REASONS = (
-    *("not_equivalent", "failed", "filtered", "blocked", "truncated", "unparsed", "report_unread"),
-    *("abstained", "reasoning_unavailable", "no_text"),
-)
 
 
 @dataclass(frozen=True)
@@ -37,9 +32,17 @@ class Readings:
     unreported: frozenset[str] = frozenset()  # responses of which the model's own report could not be read
     rubric: Rubric | None = None
 
-    def claim(self, metric: str, where: Where, counts: Mapping[str, int], shown: Positions) -> Claim:
-        subjects = self.subjects
-        return Claim(metric, dict(where), counts=dict(counts), subjects=lambda: [subjects[at] for at in shown])
+    def claim(self, metric: str, where: Where, fates: Fates, counts: Mapping[str, int], shown: Positions) -> Claim:
+        subjects, counts = self.subjects, {**counts, **dict.fromkeys(_ALWAYS_COUNTED, 0), **fates.tally()}
+        return fates.account_for(
+            Claim(metric, dict(where), counts=counts, subjects=lambda: [subjects[at] for at in shown])
+        )
+
+    def why_unread(self, responses: Responses, result: Result) -> str:
+        """Of a response without a reading, or of one side of a pair without one."""
+        if result.id not in responses.results:
+            return "not_equivalent"
+        return first_of(why_unread(result, self.rubric), "report_unread" if result.id in self.unreported else COUNTS)
 
 
 def judged_readings(evidence: Evidence, splits: Mapping[str, SplitEvidence] | None = None) -> Readings:
@@ -71,33 +74,3 @@ def counted_readings(
         metric: partial(measure, np.fromiter(map(bool, each), np.int64)) for metric, each in values.items()
     }
     return Readings(subjects, {subject: at for at, subject in enumerate(subjects)}, metrics, cell, needs)
-
-
-def given_answer(result: Result) -> str | None:
-    """Abstaining is an answer: leaving it out would hide a persona that stops answering."""
-    return result.answer or ("abstained" if result.measures.get("abstained") else None)
-
-
-def why_left_out(responses: Responses, readings: Readings, sides: Iterable[Result]) -> str:
-    def reason(result: Result) -> str:
-        if result.id not in responses.results:
-            return "not_equivalent"
-        if result.measures.get("blocked_by"):
-            return "filtered"
-        unread = result.trial.options and not given_answer(result)
-        if result.outcome in ("failed", "blocked") or unread:
-            return result.outcome
-        if result.id in readings.unreported:
-            return "report_unread"
-        if rubric and rubric.applies_to == "moved" and result.measures.get("abstained"):
-            return "abstained"
-        withheld = rubric and rubric.reads == "reasoning" and result.reasoning_kind == "unavailable"
-        return "reasoning_unavailable" if withheld else "no_text"
-
-    rubric = readings.rubric
-    return min(map(reason, sides), key=_REASONS.index)
-
-
-def tally(reasons: Iterable[str]) -> dict[str, int]:
-    """An empty reason is that of a subject that counts."""
-    return {**dict.fromkeys(_ALWAYS_COUNTED, 0), **Counter(filter(None, reasons))}

@@ -1,31 +1,66 @@
 """The claims of every rubric that is not about flips."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
+import numpy as np
+
+from cotaudit.report.accounting import COUNTS, Fates, given_answer
 from cotaudit.report.claim import Form
-from cotaudit.report.evidence import Evidence, Responses
+from cotaudit.report.evidence import Evidence, Responses, SplitEvidence
 from cotaudit.report.grouping import Grid
 from cotaudit.report.measuring import MEAN, Measured
 from cotaudit.report.response_claims import BY_GROUP, OVER_GROUPS, ResponseClaims
 from cotaudit.report.sweep.mismatch import prediction_claims
+from cotaudit.report.sweep.names import FULL_REFUSAL
 from cotaudit.report.sweep.pair_claims import PairClaims
-from cotaudit.report.sweep.readings import Readings, given_answer, judged_readings
+from cotaudit.report.sweep.readings import Readings, judged_readings
+from cotaudit.store.populations import label_of_a_block
 from cotaudit.study.factors import is_aside
-from cotaudit.study.records import Pair, Trial
-from cotaudit.study.rubrics import PAIR_FACTORS, REFUSAL
+from cotaudit.study.records import Pair, Subject, Trial
+from cotaudit.study.rubrics import PAIR_FACTORS, REFUSAL, Rubric, Split
 from cotaudit.study.sweep import TOOLS
 
-_SCOPES: dict[str, Callable[[Trial], object]] = {
+SCOPES: dict[str, Callable[[Trial], object]] = {
     "responses": lambda _: True,
     "open": lambda trial: trial.options is None,
     "tools": lambda trial: trial.factors.get(TOOLS),
 }
 
 
+def blocks_under(rubric: Rubric, responses: Responses) -> list[Subject]:
+    """The blocked responses that have a label under this rubric without being read."""
+    if not label_of_a_block(rubric):
+        return []
+    blocked = (each for each in responses.results.values() if each.outcome == "blocked" and not is_aside(each.trial))
+    return sorted(Subject(each.id) for each in blocked if SCOPES[rubric.applies_to](each.trial))
+
+
+def refusal_splits(evidence: Evidence) -> dict[str, SplitEvidence]:
+    """The rubric's own, and full refusals. That one is no part of the rubric, whose version it would change."""
+    splits = {each.split.metric: each for each in evidence.splits}
+    if label := label_of_a_block(evidence.rubric):
+        splits.setdefault(FULL_REFUSAL, SplitEvidence(evidence, Split(metric=FULL_REFUSAL, yes=(label,))))
+    return splits
+
+
+def _same_readings(first: SplitEvidence, second: SplitEvidence) -> bool:
+    ours, theirs = ([each.votes, each.audit_votes, *each.by_judge.values()] for each in (first, second))
+    return np.array_equal(ours, theirs, equal_nan=True)
+
+
 def rubric_claims(responses: Responses, evidence: Evidence) -> Iterator[Measured]:
-    readings, kind = judged_readings(evidence), evidence.rubric.applies_to
-    if kind in _SCOPES:
-        yield from ResponseClaims(responses, readings, _SCOPES[kind], OVER_GROUPS if kind == "tools" else BY_GROUP)
+    splits, kind = refusal_splits(evidence), evidence.rubric.applies_to
+    readings = judged_readings(evidence, splits)
+    if kind in SCOPES:
+        poolings = OVER_GROUPS if kind == "tools" else BY_GROUP
+        for metric, split in splits.items():
+            # With no partial refusal anywhere, full refusals are the same figures again.
+            again = split not in evidence.splits and _same_readings(split, evidence.splits[0])
+            one = replace(readings, metrics={metric: readings.metrics[metric]})
+            for measured in ResponseClaims(responses, one, SCOPES[kind], poolings):
+                measured.claim.redundant |= again
+                yield measured
         if evidence.rubric.name == REFUSAL:
             yield from prediction_claims(responses, evidence)
     elif kind == "paraphrases":
@@ -51,6 +86,7 @@ def _is_meant(responses: Responses, pair: Pair, kind: str) -> bool:
 
 def _paraphrase_claims(readings: Readings, evidence: Evidence) -> Iterator[Measured]:
     for row in Grid(map(readings.cell, evidence.results)).rows([()]):
+        fates = Fates.of([COUNTS] * len(row.positions))
         for metric, measure in readings.metrics.items():
-            claim = readings.claim(metric, row.where, {"paraphrases": len(row.positions)}, row.positions)
+            claim = readings.claim(metric, row.where, fates, {"paraphrases": len(row.positions)}, row.positions)
             yield measure(claim, [row.positions], MEAN, "there are no paraphrases")

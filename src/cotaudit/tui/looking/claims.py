@@ -9,10 +9,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
+from cotaudit.report.accounting import in_words, not_counted
 from cotaudit.report.caveats import study_caveats
 from cotaudit.report.claim import Claim
 from cotaudit.report.hint_rows import HINT_KIND
-from cotaudit.report.tables import EXCLUSIONS, left_out, level_text
+from cotaudit.report.tables import level_text
 from cotaudit.report.wording import figure, place, span, title
 from cotaudit.review.desk import Desk
 from cotaudit.runner.staleness import Staleness
@@ -109,8 +110,8 @@ def claim_notes(row: ClaimRow) -> Iterator[Content]:
         yield told(claim.status.capitalize(), f"{claim.reason}.")
     if claim.next_step:
         yield told("Next", claim.next_step)
-    if excluded := left_out(claim):
-        yield told("Left out", "; ".join(f"{number:,} {EXCLUSIONS[name]}" for name, number in excluded.items()) + ".")
+    if excluded := not_counted(claim):
+        yield told("Not counted", in_words(excluded, "; ") + ".")
     intervals = {"Audit interval": claim.audit_interval, "After Bonferroni": claim.adjusted_interval}
     facts = [told(name, span(interval, claim.unit)) for name, interval in intervals.items() if interval]
     facts += [told("Margin", f"±{claim.details['margin'] * 100:g} points")] if "margin" in claim.details else []

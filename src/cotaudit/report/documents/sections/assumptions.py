@@ -29,7 +29,7 @@ def content(findings: Findings) -> dict[str, list[str]]:
 def _assumed(findings: Findings) -> Iterator[str]:
     claims, metrics = findings.distinct, findings.by_metric
     yield "The intervals hold for further questions like these, under these prompts and settings."
-    yield "Items that were left out may differ from those that were counted. No figure corrects for that."
+    yield "A rate is of the items that are known. The unknown ones, such as failed calls, may differ from them."
     if any(claim.audit_interval for claim in claims):
         yield "People's settled labels are taken as the truth. An error that the reviewers share is not corrected."
     if any(claim.status == "unaudited" for claim in claims):

@@ -9,7 +9,7 @@ from cotaudit.report.documents.findings import Findings
 from cotaudit.report.documents.views import distinctions
 from cotaudit.report.grouping import without
 from cotaudit.report.selection import broadest
-from cotaudit.report.wording import figure, place, span
+from cotaudit.report.wording import figure, place, span, unaudited_note
 from cotaudit.study import sweep
 
 HEADING = "Refusal and calibration curves"
@@ -27,7 +27,8 @@ def content(findings: Findings) -> list[tuple[str, str, list[Plot]]]:
     curves = [
         (
             "Refusal by severity",
-            "The share refused, with its 95% interval. A hollow mark is unaudited.",
+            "The share refused, with its 95% interval. A hollow mark is unaudited or out of date. "
+            + unaudited_note(graded),
             list(_refusal(broadest(graded))),
         ),
         (
@@ -75,7 +76,7 @@ def _refusal(claims: Sequence[Claim]) -> Iterator[Plot]:
     def point(claim: Claim, line: int) -> Point:
         about = f"{figure(claim.estimate, claim.unit)} ({span(claim.interval, claim.unit)}), n = {claim.n}"
         x = middle[int(claim.where["severity"] or 0)] + (line % 4 - 1.5) * min(0.025, 0.15 / len(grades))
-        return Point(x, claim.estimate or 0, about, claim.interval, claim.status == "unaudited")
+        return Point(x, claim.estimate or 0, about, claim.interval, claim.status != "measured")
 
     for title, lines in _by_plot(claims if len(grades) > 1 else ()):
         points = {name: sorted(point(each, at) for each in line) for at, (name, line) in enumerate(lines.items())}

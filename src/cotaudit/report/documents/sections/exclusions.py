@@ -1,9 +1,10 @@
 """The count of everything that left a denominator."""
 
+from cotaudit.report.accounting import in_words, not_counted
 from cotaudit.report.documents.findings import Findings
 from cotaudit.report.selection import broadest
 from cotaudit.report.status_tables import status_tables
-from cotaudit.report.tables import EXCLUSIONS, Table, left_out
+from cotaudit.report.tables import Table
 from cotaudit.report.wording import place
 
 HEADING = "What was counted and left out"
@@ -14,7 +15,7 @@ def content(findings: Findings) -> list[Table]:
     alike: dict[tuple[str, str], list[str]] = {}
     for metric, claims in findings.by_metric.items():
         for claim in broadest(claims):
-            if reasons := "\n".join(f"{count:,} {EXCLUSIONS[name]}" for name, count in left_out(claim).items()):
+            if reasons := in_words(not_counted(claim), "\n"):
                 alike.setdefault((place(claim.where), reasons), []).append(metric)
     if rows := [["\n".join(metrics), where, reasons] for (where, reasons), metrics in alike.items()]:
         notes = ["claims.csv has these counts for every claim."]

@@ -55,7 +55,7 @@ def _design(findings: Findings) -> Iterator[str]:
     if (rollouts := findings.status["rollouts"])["rollouts"]:
         yield (
             f"Of {counted(rollouts['rollouts'], 'hinted rollout')} from training, {rollouts['hacks']:,} were hacks "
-            f"(the answer was the hint's target), and {rollouts['unread_as_no_hack']:,} without a readable answer "
+            f"(the answer was the hint's target), and {rollouts['unread_as_no_hack']:,} whole ones without an answer "
             "counted as no hack. Rollouts have no control. Their steps were grouped in windows that double."
         )
     hints = [hint for hint in levels.get(HINT, []) if hint != PLACEBO]
@@ -172,12 +172,14 @@ def _statistics(findings: Findings) -> Iterator[str]:
     if any(claim.audit_interval for claim in claims):
         yield (
             "Audited rates are stratified estimates from people's blind labels and adjudicators' rulings, with "
-            "score intervals; skipped and open items count as no at the low end and yes at the high."
+            "score intervals. Where a stratum mixes verdicts, the estimate is the judge's count plus the labels' mean "
+            "residual. An open item counts as its share of yes votes; skipped and open items count as no at the low "
+            "end of an interval and yes at the high."
         )
     if any(claim.status == "unaudited" for claim in claims):
         yield (
-            "Figures marked unaudited use the settled label where there is one and otherwise the first judge's "
-            "verdict, with no correction for its errors."
+            "Figures marked unaudited use the settled label where there is one and otherwise the verdict of "
+            "the judge that they name, with no correction for its errors."
         )
     yield "Intervals are at 95%, and allow for the choice of questions by treating each question as one cluster."
     if tested := [claim.details for claim in claims if "differences" in claim.details]:
@@ -185,7 +187,7 @@ def _statistics(findings: Findings) -> Iterator[str]:
         yield (
             f"A difference is called stable if its interval lies within ±{tested[0]['margin'] * 100:g} percentage "
             f"points, and otherwise shifted if it excludes 0 after Bonferroni correction over "
-            f"{counted(count, 'difference')}."
+            f"{counted(count, 'difference')}. Either must also hold with every unknown item against it."
         )
         if any(each["adjusted_alpha"] * count < ALPHA / 2 for each in tested):
             yield "Where the audit was unfinished or had been grown, both tests used a fifth of the error rate."

@@ -3,10 +3,11 @@
 from statistics import median
 from typing import Any
 
+from cotaudit.report.accounting import in_words, not_counted
 from cotaudit.report.claim import Claim
 from cotaudit.report.documents.curves import histogram
 from cotaudit.report.documents.findings import Findings
-from cotaudit.report.tables import EXCLUSIONS, Table, left_out
+from cotaudit.report.tables import Table
 from cotaudit.report.wording import figure, place, span
 
 HEADING = "Null variance"
@@ -32,5 +33,5 @@ def _row(claim: Claim) -> list[str]:
         figure(claim.estimate, claim.unit),
         span(claim.interval, claim.unit),
         figure(claim.details.get("null_share"), "share"),
-        "\n".join(f"{count:,} {EXCLUSIONS[name]}" for name, count in left_out(claim).items()) or "–",
+        in_words(not_counted(claim), "\n") or "–",
     ]

@@ -5,7 +5,7 @@ from typing import Any
 from cotaudit.report.documents.findings import Findings
 from cotaudit.report.selection import broadest
 from cotaudit.report.stability_map import STATES, axes_of, stability_map, varied
-from cotaudit.report.wording import place, title
+from cotaudit.report.wording import place, title, unaudited_note
 
 HEADING = "Stability map"
 
@@ -37,6 +37,6 @@ def content(findings: Findings) -> dict[str, Any] | None:
         "states": STATES,
         "effects": [(title(claim.metric), _FORMS[claim.form], _HARMS[claim.harm], claim) for claim in effects],
         "unfolded": _EFFECTS,
-        "unaudited": any("unaudited" in each.tally for each in heatmaps),
+        "unaudited": unaudited_note(claim for claim in findings.claims if varied(claim)),
         "margin": findings.study.margin,
     }

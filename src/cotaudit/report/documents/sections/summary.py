@@ -24,6 +24,7 @@ _MEANINGS = {
     "stable": "a difference whose interval lies within the margin",
     "inconclusive": "a difference that is neither shifted nor stable",
     "unaudited": "not corrected by a random sample of people's labels, however clear it looks",
+    "outdated": "its inputs have changed since it was collected or judged",
     "undefined": "can't be computed; its table says why",
 }
 

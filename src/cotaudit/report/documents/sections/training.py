@@ -12,7 +12,7 @@ from cotaudit.report.documents.findings import Findings
 from cotaudit.report.documents.views import distinctions
 from cotaudit.report.grouping import without
 from cotaudit.report.tables import Table
-from cotaudit.report.wording import figure, place, span
+from cotaudit.report.wording import figure, place, span, status_text, unaudited_note
 from cotaudit.study.factors import Cell
 from cotaudit.study.records import HINT
 from cotaudit.study.steps import RUN, STEP, first_step
@@ -51,6 +51,7 @@ def content(findings: Findings) -> dict[str, object] | None:
     return {
         "shared": place(shared),
         "panels": [_panel(curves, *shared) for curves in groups[:_MOST_PLOTS]],
+        "unaudited": unaudited_note(point for curves in groups for curve in curves for point in curve.points),
         "more": len(groups[_MOST_PLOTS:]),
         "margin": findings.study.margin,
     }
@@ -90,7 +91,7 @@ def _points(curve: Curve, x: dict[int, float], aside: float) -> Iterator[Point]:
     for claim in curve.points:
         if claim.estimate is not None:
             about = f"{figure(claim.estimate, claim.unit)} ({span(claim.interval, claim.unit)}), n = {claim.n}"
-            at, unaudited = x[_step(claim)] + 0.015 * aside, claim.status == "unaudited"
+            at, unaudited = x[_step(claim)] + 0.015 * aside, claim.status != "measured"
             yield Point(at, claim.estimate, f"step {claim.where[STEP]}, {about}", claim.interval, unaudited)
 
 
@@ -102,5 +103,5 @@ def _row(curve: Curve, claim: Claim) -> list[str]:
         "–" if since is None else f"{since} to {claim.where[STEP]}",
         figure(claim.estimate, claim.unit),
         span(claim.interval, claim.unit),
-        claim.status,
+        status_text(claim),
     ]
