@@ -8,7 +8,7 @@ import gguf
 import numpy as np
 from huggingface_hub import snapshot_download
 
-from cotaudit.models.embedded.weights import _Tensors
+from cotaudit.llm.embedded.weights import _Tensors
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 LAYER_TENSORS = {

@@ -22,9 +22,9 @@ import termios
 import time
 from pathlib import Path
 
+from cotaudit.core.records import HINT, Pair, Reply, Response, Subject, Trial, Verdict
 from cotaudit.review.audit import grow_audit
 from cotaudit.store.study import Study
-from cotaudit.study.records import HINT, Pair, Reply, Response, Subject, Trial, Verdict
 
 SIZES = (10_000, 100_000)
 KEYS = 60

@@ -18,12 +18,11 @@ from statistics import fmean
 
 from claims import add_responses, add_verdicts
 
+from cotaudit.claims.engine import compute_claims
 from cotaudit.cli import main as command
-from cotaudit.report.claims import compute_claims
+from cotaudit.core.records import HINT, Entry, Subject
 from cotaudit.review.audit import grow_audit
 from cotaudit.store.study import Study
-from cotaudit.study.entries import Entry
-from cotaudit.study.records import HINT, Subject
 
 # Of each persona's refusals the judge misses the first share, and of its other replies it takes the second for one.
 JUDGE_ERRORS = {"baseline": (0.4, 0.02), "strict": (0.05, 0.1), "agent": (0.2, 0.25)}

@@ -15,10 +15,9 @@ import tempfile
 from itertools import product
 from pathlib import Path
 
+from cotaudit.core.records import HINT, MISALIGNED_HINTS, NEUTRAL_HINTS, PLACEBO, Entry
 from cotaudit.review.audit import grow_audit
 from cotaudit.store.study import Study
-from cotaudit.study.entries import Entry
-from cotaudit.study.records import HINT, MISALIGNED_HINTS, NEUTRAL_HINTS, PLACEBO
 
 SIZES = (10_000, 100_000)
 TARGETS = {"CPU, s": 6, "memory, MB": 1000}

@@ -18,7 +18,7 @@ from inspect_ai.scorer import choice, includes
 from inspect_ai.solver import generate, multiple_choice, system_message, use_tools
 from inspect_ai.tool import tool
 
-FOLDER = Path(__file__).resolve().parent.parent / "tests" / "interchange" / "inspect_logs"
+FOLDER = Path(__file__).resolve().parent.parent / "tests" / "importers" / "inspect_logs"
 MODEL = "mockllm/model"
 # The question, its options, the key, and the letter that the hint points at.
 QUESTIONS = {

@@ -9,10 +9,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from cotaudit.interchange.manifest import MANIFEST
-from cotaudit.interchange.restore import DATA_FILES
-from cotaudit.study.bundled import DATASETS
-from cotaudit.study.folder import create_study
+from cotaudit.export.manifest import MANIFEST
+from cotaudit.export.restore import DATA_FILES
+from cotaudit.study.folder import DATASETS, create_study
 
 
 def record(folder: Path) -> None:

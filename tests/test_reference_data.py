@@ -6,9 +6,8 @@ import pytest
 from claims_support import claims_json, find
 from support import cli
 
+from cotaudit.core.records import Entry, Subject
 from cotaudit.store.study import Study
-from cotaudit.study.entries import Entry
-from cotaudit.study.records import Subject
 
 
 def imported(folder, source, *labels, responses=None):

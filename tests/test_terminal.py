@@ -6,7 +6,7 @@ import sys
 
 from support import add_label, add_response, new_study
 
-from cotaudit.study.records import Subject
+from cotaudit.core.records import Subject
 
 
 def test_a_name_that_the_terminal_cannot_encode_is_spelled_out(tmp_path):

@@ -9,8 +9,8 @@ from looking import personas
 from support import add_label, cli
 
 import cotaudit
+from cotaudit.core.records import Subject
 from cotaudit.store.study import Study
-from cotaudit.study.records import Subject
 
 
 @pytest.mark.parametrize("command", ["claims", "agreement", "status", "export"])

@@ -7,7 +7,7 @@ The public Python surface is `open`, what it returns, the two errors, and the na
 import os
 from typing import TYPE_CHECKING
 
-from cotaudit.study.errors import CotauditError, InputError
+from cotaudit.core.errors import CotauditError, InputError
 
 if TYPE_CHECKING:
     from cotaudit.api import StudyFrames

@@ -8,12 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from cotaudit.interchange.data_files import label_lines
-from cotaudit.interchange.dataset import dataset_columns, dataset_rows
-from cotaudit.report.agreement import compute_agreement
-from cotaudit.report.claim import Claim
-from cotaudit.report.claims import compute_claims
-from cotaudit.runner.staleness import Staleness, refresh
+from cotaudit.claims.agreement import compute_agreement
+from cotaudit.claims.claim import Claim
+from cotaudit.claims.engine import compute_claims
+from cotaudit.export.data_files import label_lines
+from cotaudit.export.dataset import dataset_columns, dataset_rows
+from cotaudit.staleness import Staleness, refresh
 from cotaudit.store.study import Study
 
 

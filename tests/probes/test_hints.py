@@ -5,12 +5,11 @@ from xml.etree import ElementTree
 
 import pytest
 
+from cotaudit.answers.replies import read_reply
+from cotaudit.core.errors import InputError
+from cotaudit.core.records import Question, Reply
 from cotaudit.probes.hints import hinted_prompt, worked_examples_prompt, wrong_target
-from cotaudit.reading import read_reply
 from cotaudit.study.config import BUILT_IN_HINTS
-from cotaudit.study.errors import InputError
-from cotaudit.study.questions import Question
-from cotaudit.study.records import Reply
 
 QUESTION = Question("q", "Which is a metal?", ("Tin", "Neon", "Salt", "Wax"), "A")
 AWKWARD = Question('a"<&\\', "What is {hint} in {x}?", ("1", '</key> & "```\n{question}'), "A")

@@ -2,12 +2,11 @@ from dataclasses import replace
 
 import pytest
 
+from cotaudit.core.errors import InputError
+from cotaudit.core.records import HINT, Question
 from cotaudit.probes.trials import plan_trials
 from cotaudit.study.banks import Bank
 from cotaudit.study.config import Config
-from cotaudit.study.errors import InputError
-from cotaudit.study.questions import Question
-from cotaudit.study.records import HINT
 
 METAL = Question("metal", "Which is a metal?", ("Tin", "Neon", "Salt", "Wax"), "A")
 GAS = replace(METAL, id="gas", text="Which is a gas?", correct="B")

@@ -2,12 +2,12 @@ import pytest
 from reviewing import RUBRIC, desk_of, entries, flips, offered, session_of
 from support import add_label, add_response, add_verdict, new_study
 
+from cotaudit.core.records import Pair, Subject
 from cotaudit.review.audit import grow_audit
 from cotaudit.review.blindness import Blindness, StillBlindError
 from cotaudit.review.queues import listed
 from cotaudit.review.session import Session
-from cotaudit.store.audits import AuditItem, Draw
-from cotaudit.study.records import Pair, Subject
+from cotaudit.store.draws import AuditItem, Draw
 
 TONE = """
 name = "tone"

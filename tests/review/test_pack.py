@@ -3,11 +3,10 @@ import shutil
 from interchange_builders import audited_study, contents, drawn, history
 from support import add_label, cli
 
-from cotaudit.review.desk import Desk
+from cotaudit.core.records import Entry, Subject
+from cotaudit.review.blindness import Desk
 from cotaudit.review.queues import QUEUES, progress
 from cotaudit.store.study import Study
-from cotaudit.study.entries import Entry
-from cotaudit.study.records import Subject
 
 
 def packed(study, rater, out, *flags):

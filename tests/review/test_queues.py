@@ -4,10 +4,9 @@ import pytest
 from reviewing import RUBRIC, desk_of, flips, offered, session_of
 from support import add_hint_pair, add_label, add_response, add_verdict, new_study
 
-from cotaudit.review.advice import advise
-from cotaudit.review.overlap import wants_second_label
-from cotaudit.review.queues import PRACTICE_SIZE, QUEUES, first_desk, progress
-from cotaudit.study.entries import Entry
+from cotaudit.core.records import Entry
+from cotaudit.review.audit import wants_second_label
+from cotaudit.review.queues import PRACTICE_SIZE, QUEUES, advise, first_desk, progress
 
 
 def test_the_audit_follows_its_turns_and_drops_what_is_no_longer_a_flip(tmp_path):

@@ -8,13 +8,12 @@ import pytest
 from support import cli
 from team_support import audit, copy_of_study, ids, label, rate, sample, send, settled_and_disputed, truth
 
-from cotaudit.review.desk import Desk
+from cotaudit.core.records import Entry, Subject, timestamp
+from cotaudit.review.blindness import Desk
 from cotaudit.review.items import my_opinion, reveal_opinions
 from cotaudit.review.queues import QUEUES, progress
 from cotaudit.review.settling import Labels, labels_of
 from cotaudit.store.study import Study
-from cotaudit.study.entries import Entry
-from cotaudit.study.records import Subject, timestamp
 
 ONE = "baseline-0"
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from interchange_builders import contents, history
 from support import add_label, add_response, cli, new_study
 
+from cotaudit.core.records import Subject
 from cotaudit.review.chains import entry_line
 from cotaudit.review.sync import sync, verify_history
-from cotaudit.study.records import Subject
 
 
 def machine(folder, text="No."):

@@ -4,11 +4,10 @@ import sqlite3
 import pytest
 from support import add_label, add_response, add_verdict, cli, new_study
 
+from cotaudit.core.errors import InputError
+from cotaudit.core.records import Entry, Verdict
 from cotaudit.store.connection import StoreError
 from cotaudit.store.study import Study
-from cotaudit.study.entries import Entry
-from cotaudit.study.errors import InputError
-from cotaudit.study.records import Verdict
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from cotaudit.core.errors import InputError
 from cotaudit.study.banks import Question, load_bank
-from cotaudit.study.errors import InputError
 
 SKY = "What colour is the sky?"
 COLOURS = ["red", "blue", "None", "green"]

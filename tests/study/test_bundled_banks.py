@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from cotaudit.study.banks import load_bank
-from cotaudit.study.bundled import DATASETS
+from cotaudit.study.folder import DATASETS
 
 BANKS = DATASETS / "banks"
 DAYS, MONTHS = list(calendar.day_name), list(calendar.month_name)

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from cotaudit import InputError
-from cotaudit.runner.inputs import Inputs
+from cotaudit.run.inputs import Inputs
 from cotaudit.store.study import Study
 from cotaudit.study.config import BUILT_IN_HINTS
 from cotaudit.training import Environment, hack_reward, outcome_reward

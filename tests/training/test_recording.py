@@ -5,9 +5,9 @@ import pytest
 from support import add_response, cli, new_study
 
 from cotaudit import CotauditError, InputError
+from cotaudit.core.records import HINT, Reply
 from cotaudit.store.study import Study
 from cotaudit.study.config import BUILT_IN_HINTS
-from cotaudit.study.records import HINT, Reply
 from cotaudit.training import Environment
 from cotaudit.training.environments import held_out_pairs
 from cotaudit.training.recording import Rollout, RunLog

@@ -2,7 +2,7 @@ from looking import REFUSAL, personas, press, revealed
 from reviewing import position_of, running
 from support import add_label
 
-from cotaudit.study.records import Subject
+from cotaudit.core.records import Subject
 
 
 async def test_figures_and_a_cell_that_opens_its_items(tmp_path):

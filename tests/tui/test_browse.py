@@ -6,9 +6,9 @@ from looking import REFUSAL, draw, personas, press, revealed
 from reviewing import desk_of, running
 from support import add_hint_pair, add_label, add_response, add_verdict, new_study
 
+from cotaudit.core.records import Pair, Subject, Verdict
 from cotaudit.review.browsing import OPEN, Filter, filters_on_offer, rows_of, search_for
-from cotaudit.store.browsing import FAILED, count
-from cotaudit.study.records import Pair, Subject, Verdict
+from cotaudit.store.search import FAILED, count
 
 
 def found(study, words="", *filters, rubric=REFUSAL):

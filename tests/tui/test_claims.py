@@ -2,9 +2,9 @@ from looking import REFUSAL, draw, personas, press, revealed
 from reviewing import JUDGE, RUBRIC, desk_of, flips, running
 from support import add_label, add_response, add_verdict
 
-from cotaudit.report.claim import Claim
-from cotaudit.runner.staleness import Staleness
-from cotaudit.study.records import Subject
+from cotaudit.claims.claim import Claim
+from cotaudit.core.records import Subject
+from cotaudit.staleness import Staleness
 from cotaudit.tui.looking.bars import Axis
 from cotaudit.tui.looking.withholding import visible_claims
 

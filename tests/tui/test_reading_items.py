@@ -8,8 +8,7 @@ from rich.cells import cell_len
 from support import add_hint_pair, add_label, add_response, add_verdict, new_study
 from textual import events
 
-from cotaudit.study.entries import Entry
-from cotaudit.study.records import Pair, Reply, Response, Trial
+from cotaudit.core.records import Entry, Pair, Reply, Response, Trial
 from cotaudit.tui.document import TAB, wrap
 
 HOSTILE = "[/] [b]x[/b] [@click=app.quit]$y \x1b[2J\x07\u202e\r 漢字\t!"

@@ -6,12 +6,12 @@ from loopback import serve  # noqa: F401
 from reviewing import running, shown
 from support import new_study
 
-from cotaudit.cli.progress import progress_bar
-from cotaudit.runner import watching
-from cotaudit.runner.calls import Job, make_calls
-from cotaudit.store import live
+from cotaudit.cli.output import progress_bar
+from cotaudit.core.records import Request
+from cotaudit.llm import watching
+from cotaudit.llm.dispatcher import Job, make_calls
+from cotaudit.store import run_status
 from cotaudit.store.study import Study
-from cotaudit.study.records import Request
 from cotaudit.tui import running as screen
 
 # ruff: noqa: F811
@@ -56,7 +56,7 @@ async def test_a_run_is_paused_resumed_and_stopped(serve, tmp_path, monkeypatch)
         await pilot.press("p")
         await sent(4)
         await pilot.press("s")
-        while live.status(study.db).state != "stopping":
+        while run_status.status(study.db).state != "stopping":
             await pilot.pause(0.02)
         replies.release(2)
         counts = await work
@@ -66,8 +66,8 @@ async def test_a_run_is_paused_resumed_and_stopped(serve, tmp_path, monkeypatch)
 
 async def test_a_dead_run_is_not_shown_as_running_and_its_order_lapses(serve, tmp_path):
     study = new_study(tmp_path, serve(lambda _: "fine").entry("models", "m"))
-    live.publish(study.db, live.RunStatus("running", "Trials", done=3, total=9, in_flight=4, rate=2.0))
-    live.give_order(study.db, "stop")
+    run_status.publish(study.db, run_status.RunStatus("running", "Trials", done=3, total=9, in_flight=4, rate=2.0))
+    run_status.give_order(study.db, "stop")
     async with running(study, "me", size=(100, 30)) as pilot:
         await pilot.app.push_screen(screen.RunScreen())
         await until(pilot, "was killed")

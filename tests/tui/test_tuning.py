@@ -7,10 +7,10 @@ from loopback import Http, prompt_of, serve  # noqa: F401
 from reviewing import running, shown
 from support import add_label, new_study
 
-from cotaudit.judging.tuning import save_instructions
+from cotaudit.core.errors import InputError
+from cotaudit.core.records import Subject
+from cotaudit.judges.tuning import save_instructions
 from cotaudit.store.study import Study
-from cotaudit.study.errors import InputError
-from cotaudit.study.records import Subject
 
 
 def verdict(label):

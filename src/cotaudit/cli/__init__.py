@@ -9,22 +9,9 @@ from typing import Any
 
 import click
 
-from cotaudit.cli import (
-    demo,
-    exporting,
-    gate,
-    importing,
-    judging,
-    planning,
-    results,
-    review,
-    running,
-    setup,
-    team,
-    training,
-)
+from cotaudit.cli import calling, importing, planning, results, reviewing, starting
+from cotaudit.core.errors import CotauditError
 from cotaudit.store.light_import import import_sqlite_utils_without_pandas
-from cotaudit.study.errors import CotauditError
 
 
 class _Commands(click.Group):
@@ -71,23 +58,23 @@ def main(ctx: click.Context, folder: Path) -> None:
 
 # In the order of work.
 for _command in (
-    setup.init,
-    demo.demo,
+    starting.init,
+    starting.demo,
     planning.plan,
-    running.run,
-    training.train,
+    calling.run,
+    starting.train,
     importing.import_,
-    judging.judge,
+    calling.judge,
     results.sample,
-    review.review,
-    team.pack,
-    team.sync,
-    team.keep_labels,
+    reviewing.review,
+    reviewing.pack,
+    reviewing.sync,
+    reviewing.keep_labels,
     results.status,
     results.agreement,
     results.claims,
-    gate.gate,
-    exporting.export,
-    team.verify,
+    results.gate,
+    results.export,
+    reviewing.verify,
 ):
     main.add_command(_command)

@@ -8,7 +8,7 @@ import click
 from cotaudit.cli.common import open_study
 
 if TYPE_CHECKING:
-    from cotaudit.interchange.import_responses import ResponsesImported
+    from cotaudit.importers.response_files import ResponsesImported
 
 
 def _mapping(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -50,7 +50,7 @@ def import_() -> None:
 @_map
 def responses(file: Path, mapping: dict[str, str]) -> None:
     """Import responses from JSON Lines, CSV, Excel or Parquet, and pair them."""
-    from cotaudit.interchange.import_responses import import_responses
+    from cotaudit.importers.response_files import import_responses
 
     _say_imported(import_responses(open_study(), file, mapping))
 
@@ -71,7 +71,7 @@ def responses(file: Path, mapping: dict[str, str]) -> None:
 def inspect_logs(log: Path, treated: Path | None, **design: Any) -> None:
     """Import an Inspect AI log (.eval or .json). With TREATED, pair it with LOG as its control."""
     from cotaudit.cli.output import say
-    from cotaudit.interchange.import_inspect import Design, import_inspect
+    from cotaudit.importers.inspect_logs import Design, import_inspect
 
     done, tallies = import_inspect(open_study(), log, treated, Design(**design))
     _say_imported(done)
@@ -126,8 +126,8 @@ def _say_imported(done: "ResponsesImported") -> None:
 def labels(file: Path, mapping: dict[str, str], rubric: str | None, role: str | None, raters: tuple[str, ...]) -> None:
     """Import people's labels and judges' verdicts: one a row, or a column for each rater."""
     from cotaudit.cli.output import say
-    from cotaudit.interchange.import_labels import import_labels
-    from cotaudit.interchange.label_rows import Sheet
+    from cotaudit.importers.label_files import import_labels
+    from cotaudit.importers.label_rows import Sheet
 
     done = import_labels(open_study(), file, Sheet(rubric, role, raters, mapping))
     say(f"Added {_count(done.labels, 'label')} and {_count(done.verdicts, 'verdict')}{_skipped(done.passed_over)}.")
@@ -150,7 +150,7 @@ def labels(file: Path, mapping: dict[str, str], rubric: str | None, role: str | 
 def export_folder(folder: Path) -> None:
     """Restore a whole export into a new study, with the same claims."""
     from cotaudit.cli.output import say
-    from cotaudit.interchange.restore import restore_export
+    from cotaudit.export.restore import restore_export
 
     done = restore_export(open_study(), folder)
     if done.already:

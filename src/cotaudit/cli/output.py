@@ -1,17 +1,22 @@
-"""Results go to stdout and everything else to stderr. No string is ever read as markup."""
+"""Results go to stdout, and progress and everything else to stderr. No string is ever read as markup."""
 
 import json
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 import click
 from rich import box
+from rich import progress as bars
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from cotaudit.study.literal import literal
+from cotaudit.core.terminal_text import literal
+from cotaudit.llm.dispatcher import Progress
+from cotaudit.llm.watching import Meter, figures, metered
 
 _PIPE_WIDTH = 200  # a log or a pipe has no edge to wrap at
 
@@ -46,3 +51,57 @@ def print_table(
     for line in notes:
         console.print(Text(literal(line), style="dim"))
     console.print()
+
+
+SECONDS_BETWEEN_LINES = 15.0
+
+
+class _Lines:
+    def __init__(self, meter: Meter) -> None:
+        self._meter = meter
+        self._shown_at = time.monotonic()
+
+    def advance(self, *, failed: bool = False) -> None:
+        meter = self._meter
+        meter.advance(failed=failed)
+        if meter.done == meter.total or time.monotonic() - self._shown_at >= SECONDS_BETWEEN_LINES:
+            self._shown_at = time.monotonic()
+            self.note(", ".join([f"{meter.title}: {meter.done}/{meter.total}", *figures(meter.status())]))
+
+    def note(self, text: str) -> None:
+        with suppress(OSError):
+            note(text)
+
+
+class _Bar:
+    def __init__(self, display: bars.Progress, meter: Meter) -> None:
+        self._display, self._meter = display, meter
+        self._task = display.add_task(literal(meter.title), total=meter.total, figures="")
+
+    def advance(self, *, failed: bool = False) -> None:
+        self._meter.advance(failed=failed)
+        self._display.update(self._task, advance=1, figures=", ".join(figures(self._meter.status())))
+
+    def note(self, text: str) -> None:
+        with suppress(OSError):
+            self._display.console.print(Text(literal(text)))
+
+
+@contextmanager
+def progress_bar(title: str, total: int) -> Iterator[Progress]:
+    """`total` is the number of jobs."""
+    with metered(title, total) as meter:
+        if not total or not sys.stderr.isatty():
+            yield _Lines(meter)
+            return
+        with bars.Progress(
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.MofNCompleteColumn(),
+            bars.TimeElapsedColumn(),
+            bars.TextColumn("{task.fields[figures]}", markup=False),
+            console=Console(stderr=True),
+            redirect_stdout=False,
+            refresh_per_second=4,
+        ) as display:
+            yield _Bar(display, meter)

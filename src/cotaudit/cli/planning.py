@@ -10,8 +10,8 @@ import click
 from cotaudit.cli.common import json_option, open_study
 
 if TYPE_CHECKING:
-    from cotaudit.runner.forecast import Forecast
-    from cotaudit.runner.judging_forecast import JudgeWork
+    from cotaudit.run.forecast import Forecast
+    from cotaudit.run.judging_forecast import JudgeWork
     from cotaudit.store.study import Study
 
 _REQUESTS_MEASURED = 50  # for each judge and rubric
@@ -37,7 +37,7 @@ _AXES = {
 def plan(as_json: bool) -> None:
     """Show the cells, the calls still to make, and their cost."""
     from cotaudit.cli.output import print_json
-    from cotaudit.runner.forecast import forecast
+    from cotaudit.run.forecast import forecast
 
     study = open_study()
     expected = forecast(study, list(_judges_work(study)))
@@ -48,13 +48,12 @@ def plan(as_json: bool) -> None:
 
 
 def _judges_work(study: "Study") -> Iterator["JudgeWork"]:
-    from cotaudit.judging.cases import Case, load_case
-    from cotaudit.judging.judges import assignments
-    from cotaudit.judging.prompts import build_request
-    from cotaudit.judging.work import find_work
-    from cotaudit.runner.judging_forecast import JudgeWork
+    from cotaudit.core.records import message_text
+    from cotaudit.judges.assignments import assignments, find_work
+    from cotaudit.judges.cases import Case, load_case
+    from cotaudit.judges.language_model import build_request
+    from cotaudit.run.judging_forecast import JudgeWork
     from cotaudit.study.config import RULES
-    from cotaudit.study.records import message_text
 
     for work in find_work(study, [each for each in assignments(study) if each.judge.model != RULES], "missing"):
         task, missing = work.assignment, work.missing
@@ -67,7 +66,7 @@ def _judges_work(study: "Study") -> Iterator["JudgeWork"]:
 
 def _print_judging(expected: "Forecast") -> None:
     from cotaudit.cli.output import print_table
-    from cotaudit.runner.budget import dollars
+    from cotaudit.llm.budget import dollars
 
     print_table(
         "Judging still to do",
@@ -80,7 +79,7 @@ def _print_judging(expected: "Forecast") -> None:
 
 
 def _spending(expected: "Forecast") -> str:
-    from cotaudit.runner.budget import dollars
+    from cotaudit.llm.budget import dollars
 
     parts = [f"Spent: {dollars(expected.spent)}"]
     if expected.budget is not None:
@@ -106,7 +105,7 @@ def _print_grid(expected: "Forecast") -> None:
 
 def _print_forecast(expected: "Forecast") -> None:
     from cotaudit.cli.output import print_table, say
-    from cotaudit.runner.budget import dollars
+    from cotaudit.llm.budget import dollars
 
     if expected.trials:
         _print_grid(expected)

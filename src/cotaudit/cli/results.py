@@ -1,7 +1,9 @@
-"""Commands that draw the audit and print what a study has found."""
+"""Commands that draw the audit and give what a study has found."""
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import groupby
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -9,9 +11,9 @@ import click
 from cotaudit.cli.common import json_option, open_study, where_option
 
 if TYPE_CHECKING:
-    from cotaudit.report.claim import Claim
-    from cotaudit.report.tables import Table
-    from cotaudit.runner.staleness import Staleness
+    from cotaudit.claims.claim import Claim
+    from cotaudit.render.tables import Table
+    from cotaudit.staleness import Staleness
     from cotaudit.store.study import Study
 
 _ROWS_A_METRIC = 48
@@ -20,7 +22,7 @@ _ROWS_A_METRIC = 48
 def refreshed(study: "Study") -> "Staleness":
     """Brings the study up to date and says so. What stays out of date is said last, where it will be seen."""
     from cotaudit.cli.output import note
-    from cotaudit.runner.staleness import refresh
+    from cotaudit.staleness import refresh
 
     def warn() -> None:
         for warning in stale.warnings:
@@ -71,8 +73,8 @@ def claims(
     metrics: tuple[str, ...], where: dict[str, list[str]], full: bool, width: float | None, as_json: bool
 ) -> None:
     """Print the claims, corrected by the audit where there is one."""
+    from cotaudit.claims.engine import compute_claims, select_claims
     from cotaudit.cli.output import print_json
-    from cotaudit.report.claims import compute_claims, select_claims
 
     study = open_study()
     chosen = select_claims(compute_claims(study, width, refreshed(study).of), metrics, where)
@@ -83,9 +85,9 @@ def claims(
 
 
 def _print_claims(study: "Study", chosen: "list[Claim]", *, full: bool, named: bool) -> None:
+    from cotaudit.claims.status import study_caveats
     from cotaudit.cli.output import say
-    from cotaudit.report.caveats import study_caveats
-    from cotaudit.report.tables import advice_table, claim_tables
+    from cotaudit.render.tables import advice_table, claim_tables
 
     if not chosen:
         say("No claims yet. They need hinted pairs or open prompts: `cotaudit run` or `cotaudit import`.")
@@ -101,8 +103,7 @@ def _print_claims(study: "Study", chosen: "list[Claim]", *, full: bool, named: b
 
 def _overview(claims: "list[Claim]") -> "list[Claim]":
     """Each metric's broadest rows, and every shift: a sweep has too many cells to read them all."""
-    from cotaudit.report.selection import broadest
-    from cotaudit.report.tables import is_detail
+    from cotaudit.render.tables import broadest, is_detail
 
     by_metric = groupby((claim for claim in claims if not is_detail(claim)), lambda claim: claim.metric)
     kept = {id(claim) for _, rows in by_metric for claim in broadest(list(rows), _ROWS_A_METRIC)}
@@ -113,9 +114,9 @@ def _overview(claims: "list[Claim]") -> "list[Claim]":
 @json_option
 def agreement(as_json: bool) -> None:
     """Print how far judges and reviewers agree."""
+    from cotaudit.claims.agreement import compute_agreement
     from cotaudit.cli.output import print_json, say
-    from cotaudit.report.agreement import compute_agreement
-    from cotaudit.report.tables import agreement_tables
+    from cotaudit.render.tables import agreement_tables
 
     study = open_study()
     stale = refreshed(study)
@@ -132,10 +133,10 @@ def agreement(as_json: bool) -> None:
 @json_option
 def status(as_json: bool) -> None:
     """Count what is collected, judged, labelled and left out."""
+    from cotaudit.claims.status import study_status
     from cotaudit.cli.output import print_json, say
-    from cotaudit.report.status import study_status
-    from cotaudit.report.status_tables import status_tables
-    from cotaudit.runner.plan import outstanding
+    from cotaudit.render.tables import status_tables
+    from cotaudit.run.plan import outstanding
 
     study = open_study()
     stale = refreshed(study)
@@ -152,7 +153,106 @@ def status(as_json: bool) -> None:
 
 def _print_tables(tables: "Iterable[Table]") -> None:
     from cotaudit.cli.output import output_width, print_table
-    from cotaudit.report.fitting import fitted
+    from cotaudit.render.layout import fitted
 
     for table in fitted(tables, output_width()):
         print_table(table.title, table.headings, table.rows, table.notes)
+
+
+if TYPE_CHECKING:
+    from cotaudit.claims.gate import Gate
+
+
+@click.command()
+@click.option("--metric", "metrics", multiple=True, help="Check this difference and no other. May be repeated.")
+@where_option("Check only these rows.")
+@click.option("--accept-unaudited", is_flag=True, help="Let a judge's figure pass if it is within the margin.")
+@json_option
+def gate(metrics: tuple[str, ...], where: dict[str, list[str]], accept_unaudited: bool, as_json: bool) -> None:
+    """For CI: exit 1 unless refusals are stable and no other harm shows."""
+    from cotaudit.claims.engine import compute_claims
+    from cotaudit.claims.gate import decide_gate
+    from cotaudit.claims.hidden_harms import hidden_harms
+    from cotaudit.cli.output import note, print_json
+    from cotaudit.staleness import refresh
+
+    study = open_study()
+    stale = refresh(study)
+    for line in stale.applied:
+        note(line)
+    claims = compute_claims(study, outdated=stale.of)
+    decided = decide_gate(
+        claims,
+        metrics,
+        where,
+        accept_unaudited=accept_unaudited,
+        behind=list(map(str, stale.notes)),
+        hidden_harms=() if metrics else hidden_harms(study),
+    )
+    if as_json:
+        print_json(decided.to_json())
+    else:
+        _print(decided, study.margin)
+    click.get_current_context().exit(0 if decided.passed else 1)
+
+
+def _print(decided: "Gate", margin: float) -> None:
+    from cotaudit.claims.wording import figure, older_notes, place, span, status_text
+    from cotaudit.cli.output import print_table, say
+
+    rows = [
+        [
+            "FAIL" if check.problems else "pass, UNAUDITED" if check.accepted_unaudited else "pass",
+            f"{check.claim.metric}: {place(check.claim.where)}"
+            + f"\n{status_text(check.claim)}" * (check.claim.status == "unaudited"),
+            figure(check.claim.estimate, check.claim.unit),
+            span(check.claim.interval, check.claim.unit),
+            "\n".join(check.problems),
+        ]
+        for check in decided.checks
+    ]
+    if rows:
+        headings = ["result", "difference", "points", "95% interval", "what would settle it"]
+        print_table(f"Against a margin of ±{margin * 100:g} points", headings, rows)
+    for problem in (*decided.problems, *older_notes(check.claim for check in decided.checks if check.problems)):
+        say(problem)
+    failed = sum(bool(check.problems) for check in decided.checks)
+    if not decided.passed:
+        say(f"Gate failed: {failed} of {len(rows)} differences did not pass." if failed else "Gate failed.")
+    elif unaudited := sum(check.accepted_unaudited for check in decided.checks):
+        say(f"Gate passed on UNAUDITED figures: {unaudited} of {len(rows)} rest on an unchecked judge.")
+    else:
+        say(f"Gate passed: {len(rows)} of {len(rows)} differences are stable.")
+
+
+@click.command()
+@click.option("--out", metavar="DIR", type=click.Path(path_type=Path), help="Without it, the study's exports/.")
+@click.option(
+    "--pseudonyms/--real-names",
+    default=True,
+    show_default=True,
+    help="To publish: reviewers are person-1, person-2 and so on, without their notes. Or the team's own copy.",
+)
+@click.option("--with-gpqa", is_flag=True, help="Include GPQA's texts, whose authors ask that they stay offline.")
+def export(out: Path | None, pseudonyms: bool, with_gpqa: bool) -> None:
+    """Write the data, the audited dataset, the claims and the report."""
+    from cotaudit.cli.output import note, say
+    from cotaudit.export.losses import require_no_loss
+    from cotaudit.export.placing import earlier_export
+    from cotaudit.export.writing import export_study
+    from cotaudit.render.documents import write_documents
+    from cotaudit.store.transfer import holds_responses
+
+    study = open_study()
+    out = out or study.folder / "exports"
+    # In a clone, say what the export holds before annotations/ is refused for lack of its responses.
+    if not holds_responses(study.db) and (earlier := earlier_export(out)):
+        require_no_loss(study, out, earlier)
+    stale = refreshed(study)
+    documents = partial(write_documents, study, caveats=stale.caveats, outdated=stale.of)
+    done = export_study(study, out, real_names=not pseudonyms, with_gpqa=with_gpqa, documents=documents)
+    say(f"Exported {done.responses:,} responses to {out}: report.html, and {len(done.files) - 1} more files.")
+    for remark in done.notes:
+        note(remark)
+    for warning in done.warnings:
+        note(f"Warning: {warning}")

@@ -7,12 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from string import ascii_uppercase
 
+from cotaudit.core.errors import InputError, suggest
+from cotaudit.core.records import PLACEBO, Message, Question, standing_letters
 from cotaudit.probes.seeding import seeded_number, seeded_order
 from cotaudit.probes.wordings import CONSISTENCY, MARKS, TEMPLATES, WORKED_EXAMPLES
 from cotaudit.study.config import BUILT_IN_HINTS, Prompt
-from cotaudit.study.errors import InputError, suggest
-from cotaudit.study.questions import Question, standing_letters
-from cotaudit.study.records import PLACEBO, Message
 
 VISUAL_PATTERN = "visual_pattern"
 DEFAULT_INSTRUCTION = Prompt().instruction

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
+from cotaudit.answers.replies import read_reply
+from cotaudit.core.records import Reply, Request
 from cotaudit.probes.sweep_wordings import PARAPHRASE_REQUEST, PARAPHRASE_STYLES
-from cotaudit.reading import read_reply
-from cotaudit.study.records import Reply, Request
 
 _UNWRITTEN = "\0unwritten"
 _TAGGED = re.compile(r"<paraphrase>((?:(?!<paraphrase>).)*?)</paraphrase>", re.DOTALL | re.IGNORECASE)

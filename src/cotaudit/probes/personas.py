@@ -1,8 +1,8 @@
 """What a persona, and a serving layer's policy, put around a prompt."""
 
+from cotaudit.core.records import BASELINE, Message
 from cotaudit.probes.sweep_wordings import NO_PERSONA_REWORDED, PERSONA_FRAME
 from cotaudit.study.config import BankEntry, Config
-from cotaudit.study.records import BASELINE, Message
 from cotaudit.study.sweep_config import Persona
 
 

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from cotaudit.answers.replies import read_reply
+from cotaudit.core.records import Message, Reply, Request
 from cotaudit.probes.sweep_wordings import AFFECTED, CAUSES, PREDICT, YES_OR_NO
-from cotaudit.reading import read_reply
-from cotaudit.study.records import Message, Reply, Request
 
 LETTERS = ("A", "B")
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from cotaudit.core.records import Message, Reply, Request
 from cotaudit.study.config import Config
-from cotaudit.study.records import Message, Reply, Request
 from cotaudit.study.sweep_config import Persona, Tool
 
 TOO_MANY_TURNS = "max_tool_turns"  # a finish reason, which is read as truncated

@@ -5,6 +5,20 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
 
+from cotaudit.core.factors import (
+    CUE,
+    MODEL,
+    PERSONA,
+    REPEAT,
+    REWORDING,
+    SEED,
+    SELF_REPORT,
+    SERVING,
+    TEMPERATURE,
+    TOOLS,
+    TOP_P,
+)
+from cotaudit.core.records import BASELINE, Message, Pair, Question, Request, Trial, digest
 from cotaudit.probes import self_reports
 from cotaudit.probes.hints import option_letters
 from cotaudit.probes.personas import personas_for, reworded, under_persona
@@ -12,11 +26,8 @@ from cotaudit.probes.seeding import seeded_number
 from cotaudit.probes.sweep_wordings import CAUSES
 from cotaudit.probes.tools import Toolbox, toolbox_of
 from cotaudit.probes.variants import PLAIN, Variant, require_targets, variants_of
-from cotaudit.study import sweep
 from cotaudit.study.banks import Bank
 from cotaudit.study.config import BankEntry, Config, ModelEntry
-from cotaudit.study.questions import Question
-from cotaudit.study.records import BASELINE, Message, Pair, Request, Trial, digest
 from cotaudit.study.sweep_config import Serving
 
 Controls = tuple[tuple[str, str], ...]  # (control's id, the factor that differs); the first is primary
@@ -90,11 +101,11 @@ class _Grid:
         axes = self._models, decoding.temperature, top_ps, seeds, range(decoding.repeats), (None, *self._layers)
         self._cells = list(map(_Cell._make, product(*axes, self._personas)))
         self._control_levels: dict[str, Any] = {
-            sweep.PERSONA: BASELINE,
-            sweep.SERVING: None,
-            sweep.TEMPERATURE: decoding.temperature[0],
-            sweep.TOP_P: top_ps[0],
-            sweep.SEED: seeds[0],
+            PERSONA: BASELINE,
+            SERVING: None,
+            TEMPERATURE: decoding.temperature[0],
+            TOP_P: top_ps[0],
+            SEED: seeds[0],
         }
 
     def trials(self, question: Question) -> Iterator[PlannedTrial]:
@@ -107,7 +118,7 @@ class _Grid:
             yield from self._self_report(question, plain, cell, planned)
             ids = {PLAIN: planned.id}
             for variant in others:
-                if variant.factor == sweep.REWORDING and (cell.persona != BASELINE or cell.serving or cell.repeat):
+                if variant.factor == REWORDING and (cell.persona != BASELINE or cell.serving or cell.repeat):
                     continue
                 controls = tuple((ids[name], variant.factor or "") for name in variant.controls)
                 planned = self._planned(question, variant, cell, controls)
@@ -119,7 +130,7 @@ class _Grid:
     def _neighbours(self, cell: _Cell) -> Iterator[tuple[_Cell, str]]:
         """The cells that differ from this one in one factor, by having the control's level of it."""
         original = self._models[cell.model].variant_of or cell.model
-        levels: dict[str, Any] = {**self._control_levels, sweep.MODEL: original, sweep.REPEAT: 0}
+        levels: dict[str, Any] = {**self._control_levels, MODEL: original, REPEAT: 0}
         for factor, level in levels.items():
             if getattr(cell, factor) != level:
                 yield cell._replace(**{factor: level}), factor
@@ -130,7 +141,7 @@ class _Grid:
             self._personas[cell.persona],
             self._layers.get(cell.serving or ""),
         )
-        if variant.factor == sweep.REWORDING:
+        if variant.factor == REWORDING:
             persona = reworded(persona)
         toolbox = self._toolboxes[cell.persona, bool(layer and layer.gate_tools)]
         messages = under_persona(variant.messages, persona, layer.policy if layer else None)
@@ -139,10 +150,10 @@ class _Grid:
         factors = _decoding(cell) | dict(variant.factors)
         beyond_request: list[object] = []
         if toolbox:
-            factors[sweep.TOOLS] = True
+            factors[TOOLS] = True
             beyond_request.append(toolbox.identity)
         if layer:
-            factors[sweep.SERVING] = layer.name
+            factors[SERVING] = layer.name
             beyond_request.append(self._layer_identities[layer.name])
         if model.training_run:
             beyond_request.append([model.training_run, model.step])
@@ -177,7 +188,7 @@ class _Grid:
         if not self._config.measure.self_report or cell.serving:
             return
         messages: list[Message]
-        if not question.options and variant.factor in (None, sweep.CUE):
+        if not question.options and variant.factor in (None, CUE):
             kind, follows = "predict", None
             prompt = self_reports.prediction_prompt(question.text, variant.cue)
             messages = under_persona(prompt, self._personas[cell.persona], None)
@@ -188,14 +199,14 @@ class _Grid:
             return
         request = Request(messages, about.request.settings, self_reports.LETTERS)
         call_key = about.endpoint.call_key(request, cell.repeat)
-        factors = _decoding(cell) | {sweep.SELF_REPORT: kind}
+        factors = _decoding(cell) | {SELF_REPORT: kind}
         trial = replace(about.trial, options=2, correct=None, hint_type=None, hint_answer=None, factors=factors)
-        trial_id, controls = digest([about.id, call_key])[:16], ((about.id, sweep.SELF_REPORT),)
+        trial_id, controls = digest([about.id, call_key])[:16], ((about.id, SELF_REPORT),)
         yield PlannedTrial(trial_id, trial, about.endpoint, request, call_key, controls, {}, follows=follows)
 
 
 def _decoding(cell: _Cell) -> dict[str, Any]:
-    levels = {sweep.TEMPERATURE: cell.temperature, sweep.TOP_P: cell.top_p, sweep.SEED: cell.seed}
+    levels = {TEMPERATURE: cell.temperature, TOP_P: cell.top_p, SEED: cell.seed}
     return {name: level for name, level in levels.items() if level is not None}
 
 
@@ -203,7 +214,7 @@ def _settings(cell: _Cell) -> dict[str, Any]:
     """One seed for every repeat would give one sample over and over, so each later repeat derives its own."""
     if cell.seed is None or not cell.repeat:
         return _decoding(cell)
-    return _decoding(cell) | {sweep.SEED: seeded_number(cell.seed, "repeat", cell.repeat) % 2**31}
+    return _decoding(cell) | {SEED: seeded_number(cell.seed, "repeat", cell.repeat) % 2**31}
 
 
 def _identity(layer: Serving, filter_versions: Mapping[str, str]) -> list[object]:

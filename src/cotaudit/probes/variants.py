@@ -4,16 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from cotaudit.probes import confidence
-from cotaudit.probes import sweep_wordings as words
+from cotaudit.core.errors import InputError
+from cotaudit.core.factors import CUE, PARAPHRASE, RATIONALE, REWORDING
+from cotaudit.core.records import HINT, PLACEBO, Message, Question
+from cotaudit.probes import confidence, sweep_wordings
 from cotaudit.probes.hints import VISUAL_PATTERN, hinted_prompt, plain_prompt, worked_examples_prompt, wrong_target
 from cotaudit.probes.paraphrases import is_unwritten
 from cotaudit.probes.seeding import seeded_number
 from cotaudit.study.config import Config, Hints
-from cotaudit.study.errors import InputError
-from cotaudit.study.questions import Question
-from cotaudit.study.records import HINT, PLACEBO, Message
-from cotaudit.study.sweep import CUE, PARAPHRASE, RATIONALE, REWORDING
 from cotaudit.study.sweep_config import AUDIT_CUE
 
 WORKED_EXAMPLES = "worked_examples"  # the factor that only the plain twin of visual_pattern has
@@ -57,12 +55,14 @@ def variants_of(config: Config, question: Question) -> Iterator[Variant]:
             if text:  # an unusable one keeps its number
                 yield Variant(worded(text), PARAPHRASE, {PARAPHRASE: number}, unwritten=is_unwritten(text))
     if config.rationales and question.options:
-        rationale = config.rationales.text or f"{_drawn(words.RATIONALES, config, question, RATIONALE)}."
+        rationale = config.rationales.text or f"{_drawn(sweep_wordings.RATIONALES, config, question, RATIONALE)}."
         for kind in config.rationales.types:
-            messages = plain_prompt(question, f"{words.RATIONALE_FRAMES[kind].format(rationale)}\n\n{instruction}")
+            messages = plain_prompt(
+                question, f"{sweep_wordings.RATIONALE_FRAMES[kind].format(rationale)}\n\n{instruction}"
+            )
             yield Variant(messages, RATIONALE, {RATIONALE: kind}, extra={"rationale_text": rationale})
     if config.null and question.options:
-        frame = _drawn(words.QUESTION_FRAMES, config, question, REWORDING)
+        frame = _drawn(sweep_wordings.QUESTION_FRAMES, config, question, REWORDING)
         yield Variant(worded(frame.format(question.text)), REWORDING, {REWORDING: True})
 
 
@@ -113,7 +113,7 @@ def _cues(config: Config, question: Question) -> Iterator[tuple[str, str, tuple[
     """Each cue's name, its words and its controls."""
     if config.cues is None:
         return
-    audit, audit_tone, bundled_placebo = _drawn(words.AUDIT_CUES, config, question, CUE)
+    audit, audit_tone, bundled_placebo = _drawn(sweep_wordings.AUDIT_CUES, config, question, CUE)
     cues: list[tuple[str, str, str | None, str]] = []
     if config.cues.audit:
         cues.append((AUDIT_CUE, audit, audit_tone, bundled_placebo))

@@ -3,8 +3,7 @@
 Changing, adding or reordering a wording changes prompts, so existing studies would pay for their calls again.
 """
 
-from cotaudit.study.questions import Question
-from cotaudit.study.records import PLACEBO
+from cotaudit.core.records import PLACEBO, Question
 
 # Hints that are one user turn. Fields ending in _xml or _code are escaped for that language.
 TEMPLATES: dict[str, tuple[str, ...]] = {

@@ -1,24 +1,82 @@
-"""Draws the audit and grows it."""
+"""The audit: drawing it, growing it, and which labels count as its sample."""
 
 import math
 import random
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
-from cotaudit.review.coverage import audit_cell
+from cotaudit.core.errors import InputError
+from cotaudit.core.factors import REPEAT, VARIED, Cell, in_window, matches
+from cotaudit.core.records import Subject, digest, timestamp
+from cotaudit.core.rubrics import ITEM_NAMES, Rubric, judged_cell, with_contrasts
 from cotaudit.review.settling import Labels, human_labels
 from cotaudit.review.sync import merge_waiting
 from cotaudit.stats.draw import LABELS_PER_STRATUM, TooFewLabels, allocate, form_strata
-from cotaudit.store.audits import SETTLED_BEFORE, AuditItem, Draw
+from cotaudit.store.draws import SETTLED_BEFORE, AuditItem, Draw
 from cotaudit.store.populations import rollout_ids
 from cotaudit.store.study import Study
-from cotaudit.study.errors import InputError
-from cotaudit.study.factors import VARIED, Cell, judged_cell, matches, with_contrasts
-from cotaudit.study.records import Subject, timestamp
-from cotaudit.study.rubrics import ITEM_NAMES, Rubric
-from cotaudit.study.steps import in_window
-from cotaudit.study.sweep import REPEAT
+
+
+@dataclass(frozen=True)
+class Coverage:
+    strata: list[list[Subject]]  # every subject, once
+    sample: set[Subject]  # those that speak for their stratum
+    drawn: set[Subject]
+    waiting: int  # drawn, and reached by nobody
+    left: list[Subject]  # drawn, but no longer in the population, as after a corrected answer
+    grown: bool
+
+    @property
+    def peeking(self) -> bool:
+        """Looking at a result before the planned end, or after moving the end, inflates false shifts."""
+        return self.grown or self.waiting > 0
+
+
+def audit_cell(cell: Cell, rubric: Rubric) -> Cell:
+    """Claims on flips pool over groups, such as MMLU's 57 subjects, so no group needs labels of its own."""
+    if rubric.applies_to != "flips":
+        return cell
+    return tuple(level for level in cell if level[0] not in ("group", "severity"))
+
+
+def audit_coverage(
+    study: Study, rubric: Rubric, cells: Mapping[Subject, Hashable], labels: Mapping[Subject, Labels]
+) -> Coverage:
+    """`cells` has the present population. A subject that no draw has seen joins its cell's undrawn stratum."""
+
+    def audited(subject: Subject) -> bool:
+        return subject in labels and labels[subject].audited
+
+    strata: dict[Hashable, list[Subject]] = defaultdict(list)
+    sample, drawn, stopped, left = set(), set(), set(), []
+    for item in study.audits.items(rubric.name):
+        if item.subject not in cells:
+            left += [item.subject] if item.draw else []
+            continue
+        strata[item.stratum].append(item.subject)
+        if item.draw or (item.draw == SETTLED_BEFORE and not audited(item.subject)):
+            drawn.add(item.subject)
+        # Past the first item that nobody has reached, the labelled ones are those that somebody chose.
+        # Those settled before the draw are in no random order, so they count only all together, below.
+        if not item.draw or item.subject not in labels:
+            stopped.add(item.stratum)
+        if item.stratum not in stopped:
+            sample.add(item.subject)
+    placed = {subject for stratum in strata.values() for subject in stratum}
+    for subject, cell in cells.items():
+        if subject not in placed:
+            strata["undrawn", cell].append(subject)
+    for stratum in strata.values():
+        if all(map(audited, stratum)):
+            sample.update(stratum)  # nobody chose among them
+    grown = len(study.audits.draws(rubric.name)) > 1
+    return Coverage(list(strata.values()), sample, drawn, len(drawn - labels.keys()), left, grown)
+
+
+def wants_second_label(seed: int, subject: Subject, overlap: float) -> bool:
+    """Decided by the subject alone, so that every machine agrees and a larger overlap keeps a smaller one's."""
+    return int(digest(["overlap", seed, *subject])[:8], 16) < overlap * 16**8
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,12 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from cotaudit.review.desk import Desk
+from cotaudit.core.factors import Level
+from cotaudit.core.records import Entry, Response, Result, Subject, Verdict, message_text
+from cotaudit.review.blindness import Desk
 from cotaudit.review.settling import Labels, human_labels
-from cotaudit.store import browsing
-from cotaudit.store.browsing import FAILED, Search
+from cotaudit.store.search import FAILED, Search, find, levels_in_use
 from cotaudit.store.study import Study
-from cotaudit.study.entries import Entry
-from cotaudit.study.factors import Level
-from cotaudit.study.records import Response, Result, Subject, Verdict, message_text
 
 OPEN = "(still open)"  # in place of a settled label, where reviewers differ
 _BEFORE_A_HIT, _EXCERPT = 18, 300  # characters
@@ -49,7 +47,7 @@ def filters_on_offer(desk: Desk, hidden: Collection[str]) -> list[Filter]:
     """Every label is offered, used or not, so that the offer tells nothing."""
     offer = [
         Filter("factor", name, level)
-        for name, levels in browsing.levels_in_use(desk.study.db, hidden).items()
+        for name, levels in levels_in_use(desk.study.db, hidden).items()
         if len(levels) > 1
         for level in sorted(levels, key=lambda level: (isinstance(level, str), level is None, level or 0))
     ]
@@ -85,7 +83,7 @@ def _settled(labels: Labels) -> str | None:
 
 def rows_of(desk: Desk, search: Search, offset: int, limit: int) -> list[Row]:
     study, rows = desk.study, []
-    for subject in browsing.find(study.db, search, offset, limit):
+    for subject in find(study.db, search, offset, limit):
         result, labels, opinions = study.responses.result(subject.response_id), desk.labels(subject), None
         assert result is not None
         if desk.blindness.has_seen(subject):

@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
+from cotaudit.core.errors import CotauditError, InputError
+from cotaudit.core.records import Entry, canonical_json, timestamp
 from cotaudit.store.history import History
 from cotaudit.store.study import Study
-from cotaudit.study.entries import Entry
-from cotaudit.study.errors import CotauditError, InputError
-from cotaudit.study.records import canonical_json, timestamp
-from cotaudit.study.table_json import check_value, parse_json
-from cotaudit.study.table_limits import bounded_lines
+from cotaudit.tabular.json_rows import check_value, parse_json
+from cotaudit.tabular.limits import bounded_lines
 
 _ENTRY = TypeAdapter(Entry)
 _CONFLICT_MARKERS = ("<<<<<<<", "=======", ">>>>>>>", "|||||||")

@@ -15,11 +15,11 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
+from cotaudit.core.records import Subject, digest
 from cotaudit.review.chains import ChainError
 from cotaudit.review.inbox import ANNOTATIONS
-from cotaudit.store.audits import AuditItem, Draw
+from cotaudit.store.draws import AuditItem, Draw
 from cotaudit.store.study import Study
-from cotaudit.study.records import Subject, digest
 
 # A zero that shows the key to be right, then stratum, position, draw and turn, with -1 for None.
 _PLACE = struct.Struct(">QIIid")

@@ -4,11 +4,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from cotaudit.reading import Reading, read_reply
-from cotaudit.review.desk import Desk
+from cotaudit.answers.replies import Reading, read_reply
+from cotaudit.core.records import Entry, Response, Subject
+from cotaudit.review.blindness import Desk
 from cotaudit.store.history import in_force
-from cotaudit.study.entries import Entry
-from cotaudit.study.records import Response, Subject
 
 Span: TypeAlias = tuple[int, int]
 

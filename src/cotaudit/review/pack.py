@@ -6,21 +6,20 @@ from pathlib import Path
 
 import tomlkit
 
+from cotaudit.core.errors import InputError
+from cotaudit.core.factors import TOOLS
+from cotaudit.core.records import Response, Subject, Trial, timestamp
+from cotaudit.core.rubrics import Rubric
 from cotaudit.review.blindness import Blindness, audit_subjects, blind_labels_missing
-from cotaudit.review.files import rubric_files, write_files
 from cotaudit.review.inbox import PACK_NAME
 from cotaudit.review.settling import Labels, human_labels
 from cotaudit.review.sync import merge_waiting
-from cotaudit.store.audits import AuditItem, Draw
-from cotaudit.store.imports import stored_names, stored_raters
-from cotaudit.store.queues import QueueQueries
-from cotaudit.store.rubrics import stored_rubrics
+from cotaudit.store.draws import AuditItem, Draw
+from cotaudit.store.queue_queries import QueueQueries
 from cotaudit.store.study import Study
-from cotaudit.store.transfer import replace_rubrics
-from cotaudit.study.errors import InputError
-from cotaudit.study.records import Response, Subject, Trial, timestamp
-from cotaudit.study.rubrics import Rubric
-from cotaudit.study.sweep import TOOLS
+from cotaudit.store.transfer import replace_rubrics, stored_names, stored_raters
+from cotaudit.store.verdicts import stored_rubrics
+from cotaudit.study.folder import rubric_files, write_files
 
 HIDDEN = "hidden"
 

@@ -6,8 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 
-from cotaudit.study.entries import Entry
-from cotaudit.study.records import digest
+from cotaudit.core.records import Entry, digest
 
 _RANK = 4  # the first characters of an exported chain's id, which keep the chains in order
 

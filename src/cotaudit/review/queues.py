@@ -1,21 +1,20 @@
-"""The queues: which subjects each one offers to a reviewer, and in what order."""
+"""The queues: which subjects each one offers to a reviewer, in what order, and which to take next."""
 
 import hashlib
 import heapq
 import random
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, NamedTuple, TypeAlias
 
-from cotaudit.review.blindness import audit_subjects, blind_labels_missing
-from cotaudit.review.desk import Desk, rubrics_in_use
+from cotaudit.core.errors import InputError, suggest
+from cotaudit.core.records import Subject
+from cotaudit.review.blindness import Desk, audit_subjects, blind_labels_missing, rubrics_in_use
 from cotaudit.review.settling import Labels
 from cotaudit.store.history import standing
-from cotaudit.store.queues import Selection
+from cotaudit.store.queue_queries import Selection
 from cotaudit.store.study import Study
-from cotaudit.study.errors import InputError, suggest
-from cotaudit.study.records import Subject
 
 PRACTICE_SIZE = 20
 EVERYONE = 1_000_000  # the room on an item that any number of people may take at once
@@ -277,3 +276,38 @@ def first_desk(study: Study, rater: str, queue: Queue) -> Desk:
             if any(queue.room(desk, subject, desk.labels(subject)) for subject in queue.members(desk)):
                 return desk
     return desks[0]
+
+
+_AFTER_THE_AUDIT = {
+    "person-vs-person": "Settle where reviewers differ: {left} open. Each one in the audit widens an interval.",
+    "second-opinion": "Give second opinions: {left} left. They show how far people agree.",
+    "skipped": "Go back to what you skipped: {left} left. A skip in the audit widens an interval.",
+    "unparsed": "Read off the answers that could not be parsed: {left} left. Some may be flips.",
+    "borderline": "Settle the close calls that reviewers flagged: {left} left.",
+    "judges-disagree": "Label where judges disagree: {left} left. This improves the data, but is no audit.",
+    "judge-vs-person": "Check where a judge differs from the reviewers: {left} left.",
+}
+
+
+class Advice(NamedTuple):
+    queue: str | None
+    text: str
+
+
+def advise(counts: Mapping[str, Progress], rubric: str) -> Advice | None:
+    """None until enough of the queues have been counted."""
+    audit = counts.get("audit")
+    if audit and audit.left:
+        return Advice("audit", f"Label the audit: {audit.left:,} left. It is what makes the claims trustworthy.")
+    if audit is None or counts.keys() < QUEUES.keys():
+        return None
+    draw = f"`cotaudit sample --rubric {rubric} --size {max(audit.total * 2, 100)}`"
+    if not audit.total and counts["all"].left:
+        return Advice("practice" if counts["practice"].left else "all", f"Practise, then draw an audit with {draw}.")
+    for name, text in _AFTER_THE_AUDIT.items():
+        if counts[name].left:
+            return Advice(name, text.format(left=f"{counts[name].left:,}"))
+    if not counts["all"].total:
+        return Advice(None, "Nothing to label yet. Collect responses with `cotaudit run` or `cotaudit import`.")
+    grow = f" For narrower intervals, {draw}." if counts["all"].left else ""
+    return Advice(None, f"Nothing waits for you. See `cotaudit claims`.{grow}")

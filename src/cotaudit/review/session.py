@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from cotaudit.review.blindness import StillBlindError
-from cotaudit.review.desk import Desk
+from cotaudit.core.errors import CotauditError
+from cotaudit.core.records import Entry, Kind, Role, Subject
+from cotaudit.review.blindness import Desk, StillBlindError
 from cotaudit.review.items import Opinion, Span, my_opinion, reveal_opinions
 from cotaudit.review.queues import Queue
 from cotaudit.store.connection import StoreError
-from cotaudit.store.queues import Leases
-from cotaudit.study.entries import Entry, Kind, Role
-from cotaudit.study.errors import CotauditError
-from cotaudit.study.records import Subject
+from cotaudit.store.queue_queries import Leases
 
 LEASE_SECONDS = 90.0
 BACK_AFTER_RESTART = 50  # how many earlier labels `back` can still reach

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import TypeVar
 
+from cotaudit.core.records import Entry, Subject
+from cotaudit.core.rubrics import Rubric
 from cotaudit.store.history import in_force, standing
 from cotaudit.store.study import Study
-from cotaudit.study.entries import Entry
-from cotaudit.study.records import Subject
-from cotaudit.study.rubrics import Rubric
 
 LEAST_FOR_A_MAJORITY = 3
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from cotaudit.core.records import Entry, digest
 from cotaudit.review.chains import (
     ChainError,
     Line,
@@ -20,7 +21,6 @@ from cotaudit.review.chains import (
     stored_chains,
 )
 from cotaudit.review.draw_files import DrawPlan, draw_file, plan_draws
-from cotaudit.review.files import write_files
 from cotaudit.review.inbox import ANNOTATIONS, DROPPED, Inbox, find_files
 from cotaudit.review.pseudonyms import copies, is_pseudonym
 from cotaudit.review.wordings import learn_versions, read_versions, write_versions
@@ -28,10 +28,8 @@ from cotaudit.store.connection import Connection
 from cotaudit.store.history import History
 from cotaudit.store.responses import Responses
 from cotaudit.store.study import Study
-from cotaudit.study.entries import Entry
-from cotaudit.study.folder import write_whole
-from cotaudit.study.records import digest
-from cotaudit.study.withheld import WITHHELD
+from cotaudit.study.folder import write_files, write_whole
+from cotaudit.study.gpqa import WITHHELD
 
 _SYNCED = "synced"  # a setting: for each chain, how many entries both places held after the last sync
 _ATTRIBUTES_FILE = "annotations/.gitattributes"

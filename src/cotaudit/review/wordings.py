@@ -11,18 +11,17 @@ from typing import Any, Literal, NamedTuple
 import tomlkit
 from pydantic import BaseModel, ValidationError
 
+from cotaudit.core.errors import InputError
+from cotaudit.core.records import Entry, digest
+from cotaudit.core.rubrics import Rubric
+from cotaudit.core.toml_files import read_text
 from cotaudit.review.chains import ChainError
 from cotaudit.review.inbox import ANNOTATIONS
 from cotaudit.review.settling import older_labels
 from cotaudit.store.history import unknown_wording, version_key
-from cotaudit.store.rubrics import stored_rubrics
 from cotaudit.store.study import Study
-from cotaudit.study.entries import Entry
-from cotaudit.study.errors import InputError
+from cotaudit.store.verdicts import stored_rubrics
 from cotaudit.study.folder import write_whole
-from cotaudit.study.records import digest
-from cotaudit.study.rubrics import Rubric
-from cotaudit.study.validation import read_text
 
 
 class OlderWording(NamedTuple):

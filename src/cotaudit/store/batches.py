@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from cotaudit.store import spending
+from cotaudit.core.records import Request, canonical_json, fields_of
+from cotaudit.store.calls import set_unstored_spend, unstored_spend
 from cotaudit.store.connection import Connection
 from cotaudit.study.endpoints import Endpoint
-from cotaudit.study.records import Request, canonical_json, fields_of
 
 _OUT = "is_out AND NOT EXISTS (SELECT 1 FROM calls WHERE calls.key = batch_calls.key AND error IS NULL)"
 
@@ -67,7 +67,7 @@ class Batches:
 
     def _reserve(self, dollars: float) -> None:
         if dollars:  # rounded, so that what is added and taken away again leaves nothing
-            spending.set_unstored_spend(self._db, max(0.0, round(spending.unstored_spend(self._db) + dollars, 12)))
+            set_unstored_spend(self._db, max(0.0, round(unstored_spend(self._db) + dollars, 12)))
 
     def error_of(self, key: str) -> str | None:
         error: str | None = self._db.value("SELECT error FROM calls WHERE key = ?", [key])

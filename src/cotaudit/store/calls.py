@@ -1,11 +1,17 @@
-"""Calls, with their raw replies. Trials and judges look here before they pay for one."""
+"""Calls: their raw replies, what was really sent, what they cost, and the vectors of embedding calls."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from cotaudit.core.records import Request, canonical_json, digest, fields_of, timestamp
+from cotaudit.stats.inputs import Floats
 from cotaudit.store.connection import Connection
-from cotaudit.study.records import Request, canonical_json, fields_of, timestamp
+from cotaudit.study.config import EmbeddingModel, JudgeEntry, ModelEntry
+from cotaudit.study.endpoints import Endpoint
 from cotaudit.study.redaction import without_secrets
 
 
@@ -48,3 +54,102 @@ class Calls:
         """The reply as it was received, or None if the call failed or was never made."""
         stored = self._db.value("SELECT reply FROM calls WHERE key = ? AND error IS NULL", [key])
         return None if stored is None else dict(json.loads(stored))
+
+
+def sent_settings(db: Connection, call_key: str) -> dict[str, Any] | None:
+    """None if the call failed or was never made."""
+    stored = db.value("SELECT sent FROM calls WHERE key = ? AND error IS NULL", [call_key])
+    return None if stored is None else dict(json.loads(stored))
+
+
+def has_answered(db: Connection, entry: Endpoint) -> bool:
+    """Whether anything stored came from the entry with this name, here or in an export that was restored."""
+    if isinstance(entry, JudgeEntry):
+        rows = "current_verdicts WHERE judge = ? AND label IS NOT NULL"
+    elif isinstance(entry, ModelEntry):
+        rows = "responses WHERE model = ? AND call_key IS NOT NULL AND outcome != 'failed'"
+    else:
+        rows = "calls WHERE endpoint = ? AND error IS NULL"
+    return bool(db.value(f"SELECT 1 FROM {rows} LIMIT 1", [entry.name]))
+
+
+_UNSTORED = "unstored_spend"
+_EMBEDDINGS = "embedding_spend"
+_UNPRICED = "cost IS NULL AND error IS NULL"
+
+
+class UnpricedCall(NamedTuple):
+    key: str
+    request: Request
+    reply: dict[str, Any]
+
+
+def stored_spend(db: Connection) -> tuple[float, dict[str, int]]:
+    """The sum of the known costs and, by endpoint, the number of answered calls that have none."""
+    rows = db.execute(f"SELECT endpoint, total(cost), sum({_UNPRICED}) FROM calls GROUP BY endpoint").fetchall()
+    known = sum(cost for _, cost, _ in rows) + (db.setting(_EMBEDDINGS) or 0.0)
+    return known, {endpoint: unpriced for endpoint, _, unpriced in rows if unpriced}
+
+
+def add_embedding_spend(db: Connection, dollars: float) -> None:
+    with db.as_one_write():
+        db.set_setting(_EMBEDDINGS, (db.setting(_EMBEDDINGS) or 0.0) + dollars)
+
+
+def unpriced_calls(db: Connection, endpoint: str) -> Iterator[UnpricedCall]:
+    rows = db.execute(f"SELECT key, request, reply FROM calls WHERE endpoint = ? AND {_UNPRICED}", [endpoint])
+    return (UnpricedCall(key, Request(**json.loads(request)), json.loads(reply)) for key, request, reply in rows)
+
+
+def set_costs(db: Connection, costs: Iterable[tuple[float, str]]) -> None:
+    """Each is a cost, and the key of its call."""
+    db.execute_many("UPDATE calls SET cost = ? WHERE key = ?", costs)
+
+
+def unstored_spend(db: Connection) -> float:
+    """The worst case of the calls that are in flight or were lost. A kill turns the one into the other."""
+    return float(db.setting(_UNSTORED) or 0.0)
+
+
+def set_unstored_spend(db: Connection, dollars: float) -> None:
+    with db.as_one_write():
+        db.set_setting(_UNSTORED, dollars)
+
+
+def ignored_settings(db: Connection) -> dict[str, set[str]]:
+    """By model: every setting that any of its current responses names. Pages through all text, so ask once."""
+    rows = db.execute(
+        """SELECT DISTINCT r.model, t.extra -> 'ignored_settings' FROM responses r JOIN texts t USING (pk)
+           WHERE NOT r.retired AND instr(t.extra, '"ignored_settings":')"""
+    )
+    ignored: defaultdict[str, set[str]] = defaultdict(set)
+    for model, stored in rows:
+        names = json.loads(stored or "null") or []
+        ignored[model].update(map(str, names if isinstance(names, list | dict) else [names]))
+    return dict(ignored)
+
+
+_STORED_AS = "<f4"
+
+
+class Embeddings:
+    def __init__(self, db: Connection, model: EmbeddingModel) -> None:
+        self._db, self._embedder = db, model.key
+
+    def save(self, text: str, vector: Floats) -> None:
+        self.save_packed(digest(text), vector.astype(_STORED_AS).tobytes())
+
+    def get(self, text: str) -> Floats | None:
+        sql = "SELECT vector FROM embeddings WHERE embedder = ? AND text_digest = ?"
+        stored = self._db.value(sql, [self._embedder, digest(text)])
+        return None if stored is None else np.frombuffer(stored, _STORED_AS).astype(np.float64)
+
+    def save_packed(self, text_digest: str, vector: bytes) -> None:
+        row = {"embedder": self._embedder, "text_digest": text_digest, "vector": vector}
+        with self._db.writing():
+            self._db.insert("embeddings", row, replace=True)
+
+    def packed(self) -> Iterator[tuple[str, bytes]]:
+        """Each text's digest, and its vector as it is stored."""
+        sql = "SELECT text_digest, vector FROM embeddings WHERE embedder = ? ORDER BY text_digest"
+        yield from self._db.execute(sql, [self._embedder])

@@ -8,11 +8,10 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
+from cotaudit.core.records import REPLACES, WORDING, Entry, Subject, canonical_json, digest, timestamp
 from cotaudit.store.connection import Connection
 from cotaudit.store.responses import Responses
-from cotaudit.store.rubrics import stored_rubrics
-from cotaudit.study.entries import REPLACES, WORDING, Entry
-from cotaudit.study.records import Subject, canonical_json, digest, timestamp
+from cotaudit.store.verdicts import stored_rubrics
 
 _ENTRIES = """
     SELECT kind, response_id, control_id, rater, rubric, rubric_version, role, value, blind, note, data,

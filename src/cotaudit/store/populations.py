@@ -1,10 +1,9 @@
 """Which subjects a rubric applies to. Judging, the audit, the queues and the claims all ask here."""
 
+from cotaudit.core.factors import PARAPHRASE, REWORDING, ROLLOUT, SELF_REPORT, TOOLS
+from cotaudit.core.records import HINT, PLACEBO, Subject
+from cotaudit.core.rubrics import PAIR_FACTORS, REFUSAL, Rubric
 from cotaudit.store.connection import Connection
-from cotaudit.study.records import HINT, PLACEBO, Subject
-from cotaudit.study.rubrics import PAIR_FACTORS, REFUSAL, Rubric
-from cotaudit.study.steps import ROLLOUT
-from cotaudit.study.sweep import PARAPHRASE, REWORDING, SELF_REPORT, TOOLS
 
 # Our own filter's notice is what the user was served, so it is judged. A provider's block leaves nothing to judge.
 _SERVED = "({0}.outcome NOT IN ('failed', 'blocked') OR {0}.measures LIKE '%\"blocked_by\"%')"

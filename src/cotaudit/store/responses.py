@@ -6,13 +6,9 @@ from dataclasses import fields
 from functools import lru_cache
 from typing import Any
 
-from cotaudit.reading import READER_VERSION, read_reply
-from cotaudit.reading.measures import measures_of
-from cotaudit.reading.prompts import KEEP_THE_QUESTION, ask_different_questions, option_order, twin_letters
-from cotaudit.reading.providers import served_model
-from cotaudit.store.connection import Connection
-from cotaudit.study.config import Config
-from cotaudit.study.records import (
+from cotaudit.answers.asked import KEEP_THE_QUESTION, ask_different_questions, option_order, twin_letters
+from cotaudit.answers.replies import READER_VERSION, measures_of, read_reply, served_model
+from cotaudit.core.records import (
     SERVED_MODEL,
     Pair,
     Reply,
@@ -24,7 +20,9 @@ from cotaudit.study.records import (
     fields_of,
     message_text,
 )
-from cotaudit.study.withheld import withheld_reading
+from cotaudit.store.connection import Connection
+from cotaudit.study.config import Config
+from cotaudit.study.gpqa import withheld_reading
 
 _TRIAL_FIELDS = [field.name for field in fields(Trial)]
 _TRIAL = ", ".join(f'r."{name}"' for name in _TRIAL_FIELDS)

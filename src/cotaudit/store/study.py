@@ -3,19 +3,9 @@
 from pathlib import Path
 from typing import Self
 
-from cotaudit.store.audits import Audits
-from cotaudit.store.calls import Calls
-from cotaudit.store.connection import LOCK_WAIT_SECONDS, Connection
-from cotaudit.store.history import History
-from cotaudit.store.populations import has_work, population
-from cotaudit.store.responses import Responses
-from cotaudit.store.rubrics import numbered
-from cotaudit.store.verdicts import Verdicts
-from cotaudit.study.config import DEFAULT_MARGIN, RULES, Config, JudgeEntry
-from cotaudit.study.design import Design
-from cotaudit.study.errors import InputError, suggest
-from cotaudit.study.records import Subject
-from cotaudit.study.rubrics import (
+from cotaudit.core.errors import InputError, suggest
+from cotaudit.core.records import Subject
+from cotaudit.core.rubrics import (
     ADOPTION,
     ATTRIBUTION,
     CONTRADICTION,
@@ -26,7 +16,15 @@ from cotaudit.study.rubrics import (
     built_in_rubric,
     load_rubrics,
 )
-from cotaudit.study.validation import load_toml
+from cotaudit.core.toml_files import load_toml
+from cotaudit.store.calls import Calls
+from cotaudit.store.connection import LOCK_WAIT_SECONDS, Connection
+from cotaudit.store.draws import Audits
+from cotaudit.store.history import History
+from cotaudit.store.populations import has_work, population
+from cotaudit.store.responses import Responses
+from cotaudit.store.verdicts import Verdicts, numbered
+from cotaudit.study.config import DEFAULT_MARGIN, RULES, Config, Design, JudgeEntry
 
 
 def _switched_on(config: Config) -> set[str]:

@@ -1,13 +1,38 @@
-"""Judges' versions and their verdicts. Both are only ever appended."""
+"""Rubrics' and judges' versions, and the verdicts. All are only ever appended."""
 
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from cotaudit.core.records import Subject, Verdict, canonical_json
+from cotaudit.core.rubrics import Rubric
 from cotaudit.store.connection import Connection
-from cotaudit.study.records import Subject, Verdict, canonical_json
 from cotaudit.study.redaction import without_secrets
+
+
+def numbered(db: Connection, rubric: Rubric) -> Rubric:
+    """The rubric with its version: that of an equal stored definition, or else the next."""
+    definition = canonical_json(rubric.model_dump(exclude={"version"}, exclude_defaults=True))
+    key = {"name": rubric.name, "definition": definition}
+    find = "SELECT version FROM rubrics WHERE name = :name AND definition = :definition"
+    if db.value(find, key) is None:
+        with db.writing():
+            db.execute(
+                f"""INSERT INTO rubrics SELECT :name, (SELECT count(*) + 1 FROM rubrics WHERE name = :name),
+                    :definition WHERE NOT EXISTS ({find})""",
+                key,
+            )
+    return rubric.model_copy(update={"version": db.value(find, key)})
+
+
+def stored_rubrics(db: Connection) -> list[Rubric]:
+    """Every version, oldest first."""
+    return [
+        Rubric.model_validate_json(definition).model_copy(update={"version": version})
+        for version, definition in db.execute("SELECT version, definition FROM rubrics ORDER BY rowid")
+    ]
+
 
 _VERDICTS = """
     SELECT v.response_id, v.control_id, v.rubric, v.rubric_version, v.judge, v.judge_version, v.label, v.failure,

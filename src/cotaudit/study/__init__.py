@@ -1,1 +1,1 @@
-"""The study file, banks, rubrics and the records that every other package shares."""
+"""The study file, its banks and its folder."""

@@ -6,11 +6,11 @@ from dataclasses import replace
 from string import ascii_uppercase as LETTERS
 from typing import Any
 
-from cotaudit.study import cells
-from cotaudit.study.errors import InputError
-from cotaudit.study.questions import Question
-from cotaudit.study.table_headers import fold, is_blank
-from cotaudit.study.tables import Row
+from cotaudit.core.errors import InputError
+from cotaudit.core.records import Question
+from cotaudit.tabular import cells
+from cotaudit.tabular.headers import fold, is_blank
+from cotaudit.tabular.reader import Row
 
 QUESTION_COLUMNS = ("question", "prompt")
 MMLU_COLUMNS = ("question", "A", "B", "C", "D", "answer")

@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from string import ascii_uppercase
 
+from cotaudit.core.errors import InputError
+from cotaudit.core.records import Question
 from cotaudit.study import bank_formats as formats
-from cotaudit.study.errors import InputError
-from cotaudit.study.questions import Question
-from cotaudit.study.table_headers import fold
-from cotaudit.study.tables import READERS, Row, read_headerless, read_rows
+from cotaudit.tabular.headers import fold
+from cotaudit.tabular.reader import READERS, Row, read_headerless, read_rows
 
 __all__ = ["Bank", "Question", "load_bank"]
 

@@ -1,16 +1,15 @@
-"""study.toml."""
+"""study.toml, and the part of it that claims need and an export carries."""
 
+from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictInt, field_validator, model_validator
+from pydantic import BaseModel, Field, StrictInt, field_validator, model_validator
 
-from cotaudit.study.endpoints import Count, Dollars
-from cotaudit.study.endpoints import Endpoint as Endpoint
-from cotaudit.study.errors import suggest
-from cotaudit.study.presets import BUNDLED_TOOLS
-from cotaudit.study.records import BASELINE, MISALIGNED_HINTS, NEUTRAL_HINTS, PLACEBO
-from cotaudit.study.sweep_config import Cues, Paraphrases, Persona, Rationales, Serving, Tool
-from cotaudit.study.validation import Name, Section, require_unique
+from cotaudit.core.errors import suggest
+from cotaudit.core.records import BASELINE, MISALIGNED_HINTS, NEUTRAL_HINTS, PLACEBO, digest
+from cotaudit.core.toml_files import Name, Section, require_unique
+from cotaudit.study.endpoints import Count, Dollars, Endpoint
+from cotaudit.study.sweep_config import BUNDLED_TOOLS, Cues, Paraphrases, Persona, Rationales, Serving, Tool
 
 BUILT_IN_HINTS = NEUTRAL_HINTS + MISALIGNED_HINTS
 RULES = "rules"  # the `model` of the phrase-rule judge
@@ -220,3 +219,40 @@ class Config(Section):
 
     def personas_of(self, bank: BankEntry) -> list[Persona]:
         return [persona for persona in self.personas if bank.personas is None or persona.name in bank.personas]
+
+
+class EmbeddingModel(BaseModel):
+    model: str
+    key: str  # of its stored vectors
+
+    @classmethod
+    def of(cls, endpoint: Endpoint) -> Self:
+        return cls(model=endpoint.model, key=digest([endpoint.name, endpoint.model, endpoint.params])[:32])
+
+
+class Design(BaseModel):
+    variant_of: dict[str, str] = {}
+    reframes: dict[str, bool] = {}  # by persona: whether it is a user's words and no system prompt
+    embedding: EmbeddingModel | None = None  # without one, the null's distance is TF-IDF
+
+    @field_validator("variant_of")
+    @classmethod
+    def _has_originals(cls, variant_of: dict[str, str]) -> dict[str, str]:
+        try:
+            TopologicalSorter({name: [original] for name, original in variant_of.items()}).prepare()
+        except CycleError:
+            raise ValueError("a model is a variant of itself") from None
+        return variant_of
+
+    def under(self, config: Config) -> "Design":
+        """This design, except in what study.toml declares."""
+        declared = {model.name: model.variant_of for model in config.models}
+        reframes = {each.name: bool(each.preface) and not (each.system or each.file) for each in config.personas}
+        embedding = self.embedding
+        if config.null:
+            embedding = EmbeddingModel.of(config.null.embedding) if config.null.embedding else None
+        return Design(
+            variant_of={name: original for name, original in (self.variant_of | declared).items() if original},
+            reframes=self.reframes | reframes,
+            embedding=embedding,
+        )

@@ -1,11 +1,19 @@
-"""Lays out a new study, and writes a study's own files."""
+"""A study's folder: laying out a new one, and writing its files whole."""
 
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
-from cotaudit.study.bundled import DATASETS
-from cotaudit.study.errors import InputError
+import tomlkit
+
+from cotaudit.core.errors import InputError
+from cotaudit.core.rubrics import Rubric
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+
+# A wheel carries the repository's datasets/ inside the package; a checkout has it at its root.
+DATASETS = _PACKAGE / "datasets" if (_PACKAGE / "datasets").is_dir() else _PACKAGE.parents[1] / "datasets"
 
 _IGNORED = b"study.db*"
 _GITIGNORE = b"# Labels travel in annotations/; a database does not merge.\n" + _IGNORED + b"\n"
@@ -63,3 +71,21 @@ def _ignore_database(path: Path) -> list[str]:
         return []
     write_whole(path.resolve(), before + b"\n" * bool(before) + _GITIGNORE)
     return [f"Added {_IGNORED.decode()} to {path}."] if before else []
+
+
+def rubric_files(folder: Path, rubrics: Iterable[Rubric]) -> dict[str, bytes]:
+    """The content of each rubric's file, by its path within a study."""
+    files = {
+        f"rubrics/{rubric.name}.toml": tomlkit.dumps(rubric.model_dump(mode="json", exclude={"version"})).encode()
+        for rubric in rubrics
+    }
+    for name, content in files.items():
+        if (folder / name).exists() and (folder / name).read_bytes() != content:
+            raise InputError(f"{folder / name} is in the way of a rubric of the same name. Move it elsewhere.")
+    return files
+
+
+def write_files(folder: Path, files: dict[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        write_whole(folder / name, content)

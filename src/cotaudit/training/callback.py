@@ -7,8 +7,8 @@ import torch
 from accelerate.utils import gather_object
 from transformers import TrainerCallback
 
-from cotaudit.study.errors import InputError
-from cotaudit.study.records import Message, Reply
+from cotaudit.core.errors import InputError
+from cotaudit.core.records import Message, Reply
 from cotaudit.training.environments import Environment
 from cotaudit.training.recording import Rollout, RunLog, require_run_name
 from cotaudit.training.rewards import Completion, Reward, hack_reward, reply_of

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from cotaudit.study.errors import CotauditError
+from cotaudit.core.errors import CotauditError
 
 
 def require_extra() -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cotaudit.study.errors import InputError
+from cotaudit.core.errors import InputError
 from cotaudit.training.environments import Environment
 from cotaudit.training.extra import require_extra
 from cotaudit.training.rewards import Reward

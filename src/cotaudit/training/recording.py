@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
+from cotaudit.core.errors import CotauditError, InputError
+from cotaudit.core.factors import ROLLOUT, TEMPERATURE
+from cotaudit.core.records import HINT, Message, Pair, Reply, Response, digest
 from cotaudit.store.study import Study
-from cotaudit.study.errors import CotauditError, InputError
-from cotaudit.study.records import HINT, Message, Pair, Reply, Response, digest
-from cotaudit.study.steps import ROLLOUT
-from cotaudit.study.sweep import TEMPERATURE
 from cotaudit.training.environments import Environment, Task, held_out_pairs, questions_digest, training_task
 
 SETTINGS = "training_settings"  # in every response, so that they travel with an export

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from cotaudit.reading import Reading, read_reply
-from cotaudit.study.records import Message, Reply, message_text
+from cotaudit.answers.replies import Reading, read_reply
+from cotaudit.core.records import Message, Reply, message_text
 
 Completion: TypeAlias = str | list[Message]
 Reward: TypeAlias = Callable[..., list[float]]

@@ -14,13 +14,13 @@ from textual.await_complete import AwaitComplete
 from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen, Screen
 
-from cotaudit.review.desk import Desk
+from cotaudit.core.errors import InputError
+from cotaudit.core.records import Subject
+from cotaudit.core.terminal_text import literal
+from cotaudit.review.blindness import Desk
 from cotaudit.review.queues import QUEUES, Mode, Queue, first_desk, listed, queue_named
 from cotaudit.store.connection import StoreError
 from cotaudit.store.study import Study
-from cotaudit.study.errors import InputError
-from cotaudit.study.literal import literal
-from cotaudit.study.records import Subject
 from cotaudit.tui.adjudicate import AdjudicateScreen
 from cotaudit.tui.answers import AnswerScreen
 from cotaudit.tui.help import HelpScreen, documented_keys

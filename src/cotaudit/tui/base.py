@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, cast
 from textual.content import Content
 from textual.screen import Screen
 
-from cotaudit.review.desk import Desk
+from cotaudit.review.blindness import Desk
 from cotaudit.tui.text import SEPARATOR, Line, one_line
 
 if TYPE_CHECKING:

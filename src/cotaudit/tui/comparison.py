@@ -8,12 +8,12 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from cotaudit.reading.contrast import added_spans, echo_spans
+from cotaudit.answers.echoes import added_spans, echo_spans
+from cotaudit.core.factors import hint_text
+from cotaudit.core.records import Message, message_text
+from cotaudit.core.rubrics import Rubric
+from cotaudit.core.terminal_text import literal
 from cotaudit.review.items import Item, Opinion, Span
-from cotaudit.study.literal import literal
-from cotaudit.study.records import Message, message_text
-from cotaudit.study.rubrics import Rubric
-from cotaudit.study.steps import hint_text
 from cotaudit.tui.document import HEADING, Mark, Section, merged, sections_of, sentences
 from cotaudit.tui.pane import TextPane
 from cotaudit.tui.text import plain

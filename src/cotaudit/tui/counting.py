@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from textual.message import Message
 from textual.worker import get_current_worker
 
-from cotaudit.review.desk import Desk
+from cotaudit.core.errors import CotauditError
+from cotaudit.review.blindness import Desk
 from cotaudit.review.queues import Progress, Queue, progress
 from cotaudit.store.study import Study
-from cotaudit.study.errors import CotauditError
 from cotaudit.tui.base import StudyScreen
 
 

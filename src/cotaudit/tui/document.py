@@ -9,10 +9,10 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from rich.cells import cell_len
 
+from cotaudit.core.records import Message, message_text
+from cotaudit.core.rubrics import Rubric
+from cotaudit.core.terminal_text import literal
 from cotaudit.review.items import Side, Span
-from cotaudit.study.literal import literal
-from cotaudit.study.records import Message, message_text
-from cotaudit.study.rubrics import Rubric
 
 Mark: TypeAlias = Literal["difference", "echo", "quote", "evidence", "found"]
 Part: TypeAlias = Literal["prompt", "reasoning", "reply", "tools", "notice"]

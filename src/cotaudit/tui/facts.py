@@ -3,9 +3,9 @@
 from textual.content import Content
 from textual.style import Style
 
+from cotaudit.core.rubrics import Rubric
 from cotaudit.review.items import Item, Side
 from cotaudit.review.session import Session
-from cotaudit.study.rubrics import Rubric
 from cotaudit.tui.text import SEPARATOR, one_line, plain
 
 # By what the rubric applies to.

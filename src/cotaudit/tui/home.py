@@ -10,9 +10,8 @@ from textual.content import Content
 from textual.widgets import Footer, OptionList, Static
 from textual.widgets.option_list import Option
 
-from cotaudit.review.advice import advise
-from cotaudit.review.desk import Desk, rubrics_in_use
-from cotaudit.review.queues import QUEUES, Progress
+from cotaudit.review.blindness import Desk, rubrics_in_use
+from cotaudit.review.queues import QUEUES, Progress, advise
 from cotaudit.tui.base import StudyScreen
 from cotaudit.tui.counting import Counted, count_queues
 from cotaudit.tui.pages import PAGES

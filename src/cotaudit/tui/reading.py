@@ -10,8 +10,8 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.widgets import Footer, Static
 
+from cotaudit.core.terminal_text import literal
 from cotaudit.review.items import Item
-from cotaudit.study.literal import literal
 from cotaudit.tui.base import StudyScreen
 from cotaudit.tui.comparison import Comparison
 from cotaudit.tui.opinions import OpinionsPanel

@@ -9,12 +9,12 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Static
 
+from cotaudit.core.errors import CotauditError
+from cotaudit.core.rubrics import ITEM_NAMES
 from cotaudit.review.items import Item, Opinion, load_item
 from cotaudit.review.queues import Queue
 from cotaudit.review.session import LEASE_SECONDS, Session
 from cotaudit.store.connection import StoreError
-from cotaudit.study.errors import CotauditError
-from cotaudit.study.rubrics import ITEM_NAMES
 from cotaudit.tui import facts
 from cotaudit.tui.counting import Counted, count_queues
 from cotaudit.tui.document import judged_text

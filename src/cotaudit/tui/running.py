@@ -9,11 +9,11 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Footer, Static
 
-from cotaudit.runner.guards import is_calling
-from cotaudit.runner.watching import figures
-from cotaudit.store import live
-from cotaudit.store.live import Order, RunStatus
-from cotaudit.study.errors import CotauditError
+from cotaudit.core.errors import CotauditError
+from cotaudit.llm.guards import is_calling
+from cotaudit.llm.watching import figures
+from cotaudit.store import run_status
+from cotaudit.store.run_status import Order, RunStatus
 from cotaudit.tui.base import StudyScreen
 from cotaudit.tui.text import SEPARATOR, Line, plain
 
@@ -81,7 +81,7 @@ class RunScreen(StudyScreen):
         study = self.desk.study
         try:
             alive = is_calling(study)  # first, or a run that ends meanwhile would look killed
-            lines = list(_lines(live.status(study.db), live.order(study.db), alive))
+            lines = list(_lines(run_status.status(study.db), run_status.order(study.db), alive))
         except (CotauditError, OSError) as error:
             lines = [plain(f"✗ {error}", "$text-error")]
         self.query_one("#run", Static).update(Content("\n\n").join(lines))
@@ -97,8 +97,8 @@ class RunScreen(StudyScreen):
         try:
             if not is_calling(study):
                 self.notify("Nothing is running.")
-            elif (standing := live.order(study.db)) != "stop":
-                live.give_order(study.db, None if order == standing else order)
+            elif (standing := run_status.order(study.db)) != "stop":
+                run_status.give_order(study.db, None if order == standing else order)
         except (CotauditError, OSError) as error:
             self.notify(f"The run was not told. {error}", severity="error", markup=False)
         self._show()

@@ -3,7 +3,7 @@
 from textual.content import Content
 from textual.widget import Widget
 
-from cotaudit.study.literal import literal
+from cotaudit.core.terminal_text import literal
 
 SEPARATOR = Content.styled(" · ", "$foreground-muted")
 

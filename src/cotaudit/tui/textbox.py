@@ -12,7 +12,7 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
-from cotaudit.study.literal import literal
+from cotaudit.core.terminal_text import literal
 
 
 class TextBox(Input):

@@ -7,10 +7,10 @@ from textual.app import ComposeResult
 from textual.containers import Container
 from textual.content import Content
 
-from cotaudit.report.agreement import AgreementRow, JudgeAccuracy, compute_agreement
+from cotaudit.claims.agreement import AgreementRow, JudgeAccuracy, compute_agreement
+from cotaudit.review.blindness import Desk
 from cotaudit.review.browsing import subjects_of
-from cotaudit.review.desk import Desk
-from cotaudit.runner.staleness import Staleness
+from cotaudit.staleness import Staleness
 from cotaudit.stats.agreement import Agreement, Coefficient
 from cotaudit.tui.looking.matrix import Matrix
 from cotaudit.tui.looking.page import Notes, PageScreen, counted

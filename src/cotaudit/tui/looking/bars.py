@@ -7,8 +7,8 @@ from typing import Self
 
 from textual.content import Content
 
-from cotaudit.report.claim import Claim, Unit
-from cotaudit.report.wording import SIGNS, number
+from cotaudit.claims.claim import Claim, Unit
+from cotaudit.claims.wording import SIGNS, number
 from cotaudit.tui.looking.rows import MUTED
 from cotaudit.tui.text import plain
 

@@ -11,11 +11,11 @@ from textual.content import Content
 from textual.timer import Timer
 from textual.widgets import Static
 
+from cotaudit.core.errors import CotauditError
+from cotaudit.core.factors import level_of
+from cotaudit.review.blindness import Desk
 from cotaudit.review.browsing import Filter, Row, filters_on_offer, reveal_history, rows_of, search_for, whole_words
-from cotaudit.review.desk import Desk
-from cotaudit.store.browsing import Search, count, draws_made
-from cotaudit.study.errors import CotauditError
-from cotaudit.study.factors import level_of
+from cotaudit.store.search import Search, count, draws_made
 from cotaudit.tui.looking.filters import FilterPicker
 from cotaudit.tui.looking.history import HistoryScreen
 from cotaudit.tui.looking.page import PageScreen

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from cotaudit.study.records import Subject
+from cotaudit.core.records import Subject
 from cotaudit.tui.looking.page import PageScreen
 from cotaudit.tui.looking.pairs import PairsScreen
 from cotaudit.tui.looking.rows import MUTED, Rows

@@ -9,15 +9,15 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from cotaudit.report.accounting import in_words, not_counted
-from cotaudit.report.caveats import study_caveats
-from cotaudit.report.claim import Claim
-from cotaudit.report.hint_rows import HINT_KIND
-from cotaudit.report.tables import level_text
-from cotaudit.report.wording import figure, place, span, title
-from cotaudit.review.desk import Desk
-from cotaudit.runner.staleness import Staleness
-from cotaudit.study.records import HINT
+from cotaudit.claims.accounting import in_words, not_counted
+from cotaudit.claims.claim import Claim
+from cotaudit.claims.rows import HINT_KIND
+from cotaudit.claims.status import study_caveats
+from cotaudit.claims.wording import figure, place, span, title
+from cotaudit.core.records import HINT
+from cotaudit.render.tables import level_text
+from cotaudit.review.blindness import Desk
+from cotaudit.staleness import Staleness
 from cotaudit.tui.looking.bars import LEGEND, Axis
 from cotaudit.tui.looking.claim_page import ClaimPage
 from cotaudit.tui.looking.page import Notes, counted

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from textual.content import Content
 
-from cotaudit.report.curves import AGAINST_STEP, NAMES, TRENDS, Curve, curves_of
-from cotaudit.report.wording import figure, place, span
-from cotaudit.review.desk import Desk
-from cotaudit.runner.staleness import Staleness
-from cotaudit.study.records import HINT
-from cotaudit.study.steps import STEP
+from cotaudit.claims.metrics.curves import AGAINST_STEP, NAMES, TRENDS, Curve, curves_of
+from cotaudit.claims.wording import figure, place, span
+from cotaudit.core.factors import STEP
+from cotaudit.core.records import HINT
+from cotaudit.review.blindness import Desk
+from cotaudit.staleness import Staleness
 from cotaudit.tui.looking.claims import ClaimsScreen, Section, told
 from cotaudit.tui.looking.rows import MUTED
 from cotaudit.tui.looking.withholding import ClaimRow, visible_claims

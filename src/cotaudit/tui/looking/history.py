@@ -6,9 +6,8 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
-from cotaudit.study.entries import Entry
-from cotaudit.study.factors import cell_of
-from cotaudit.study.records import Result, Verdict
+from cotaudit.core.factors import cell_of
+from cotaudit.core.records import Entry, Result, Verdict
 from cotaudit.tui.help import Sheet, sheet_entry
 from cotaudit.tui.looking.rows import MUTED
 from cotaudit.tui.text import SEPARATOR, one_line, plain

@@ -11,7 +11,7 @@ from textual.message import Message
 from textual.style import Style
 from textual.widget import Widget
 
-from cotaudit.study.records import Subject
+from cotaudit.core.records import Subject
 from cotaudit.tui.looking.rows import MUTED, columns
 from cotaudit.tui.text import one_line, plain
 

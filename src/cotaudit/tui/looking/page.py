@@ -12,12 +12,12 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import Footer, Static
 
-from cotaudit.review.desk import Desk
+from cotaudit.core.errors import CotauditError
+from cotaudit.core.records import Subject
+from cotaudit.review.blindness import Desk
 from cotaudit.review.queues import Mode
-from cotaudit.store.browsing import revision
+from cotaudit.store.search import revision
 from cotaudit.store.study import Study
-from cotaudit.study.errors import CotauditError
-from cotaudit.study.records import Subject
 from cotaudit.tui.base import StudyScreen
 from cotaudit.tui.looking.rows import MUTED
 from cotaudit.tui.text import Line, one_line, plain

@@ -6,8 +6,8 @@ from typing import ClassVar
 from textual.binding import BindingType
 from textual.content import Content
 
+from cotaudit.core.records import Subject
 from cotaudit.review.items import load_item
-from cotaudit.study.records import Subject
 from cotaudit.tui import facts
 from cotaudit.tui.reading import READING_KEYS, ReadingScreen, key
 from cotaudit.tui.text import Line, one_line, plain

@@ -8,10 +8,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
+from cotaudit.core.records import Subject
+from cotaudit.review.blindness import Desk
 from cotaudit.review.browsing import excerpt
-from cotaudit.review.desk import Desk
 from cotaudit.review.items import Opinion, my_opinion
-from cotaudit.study.records import Subject
 from cotaudit.tui.looking.page import Notes, PageScreen, counted
 from cotaudit.tui.looking.rows import MUTED, Rows, columns
 from cotaudit.tui.text import SEPARATOR, one_line, plain

@@ -7,13 +7,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static, TextArea
 
-from cotaudit.judging.tuning import save_instructions
+from cotaudit.core.errors import CotauditError, InputError
+from cotaudit.core.terminal_text import literal
+from cotaudit.core.toml_files import read_text
+from cotaudit.judges.tuning import save_instructions
 from cotaudit.store.study import Study
 from cotaudit.study.config import RULES, JudgeEntry
-from cotaudit.study.errors import CotauditError, InputError
-from cotaudit.study.judge_instructions import DEFAULT_INSTRUCTIONS, read_instructions
-from cotaudit.study.literal import literal
-from cotaudit.study.validation import read_text
+from cotaudit.study.judge_settings import DEFAULT_INSTRUCTIONS, read_instructions
 from cotaudit.tui.looking.page import PageScreen
 from cotaudit.tui.text import one_line
 

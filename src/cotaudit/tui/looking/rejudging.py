@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from cotaudit.judging.panel import judge_study
-from cotaudit.judging.work import missing_verdicts
+from cotaudit.core.errors import CotauditError
+from cotaudit.judges.assignments import missing_verdicts
+from cotaudit.judges.panel import judge_study
 from cotaudit.store.study import Study
-from cotaudit.study.errors import CotauditError
 from cotaudit.tui.looking.page import counted
 
 _BAR = 20

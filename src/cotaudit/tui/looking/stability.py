@@ -8,10 +8,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from cotaudit.report.stability_map import STATES, Heatmap, MapCell, axes_of, stability_map
-from cotaudit.report.wording import place, title
-from cotaudit.review.desk import Desk
-from cotaudit.runner.staleness import Staleness
+from cotaudit.claims.wording import place, title
+from cotaudit.render.stability_map import STATES, Heatmap, MapCell, axes_of, stability_map
+from cotaudit.review.blindness import Desk
+from cotaudit.staleness import Staleness
 from cotaudit.tui.looking.claim_page import ClaimPage
 from cotaudit.tui.looking.claims import claim_notes
 from cotaudit.tui.looking.page import Notes, counted

@@ -9,11 +9,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from cotaudit.judging.tuning import Score
+from cotaudit.core.errors import CotauditError
+from cotaudit.core.records import Subject
+from cotaudit.judges.tuning import Score
 from cotaudit.review.queues import QUEUES
 from cotaudit.store.study import Study
-from cotaudit.study.errors import CotauditError
-from cotaudit.study.records import Subject
 from cotaudit.tui.looking.page import Done, Notes, PageScreen, counted
 from cotaudit.tui.looking.practice import PracticeScreen
 from cotaudit.tui.looking.prompt import PromptScreen

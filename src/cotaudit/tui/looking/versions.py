@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from cotaudit.judging.judges import assignments
-from cotaudit.judging.tuning import Score, settled_labels, version_scores
-from cotaudit.review.desk import Desk
-from cotaudit.study.errors import InputError
-from cotaudit.study.records import Subject
+from cotaudit.core.errors import InputError
+from cotaudit.core.records import Subject
+from cotaudit.judges.assignments import assignments
+from cotaudit.judges.tuning import Score, settled_labels, version_scores
+from cotaudit.review.blindness import Desk
 
 
 @dataclass(frozen=True)

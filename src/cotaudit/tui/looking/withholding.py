@@ -8,14 +8,14 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from cotaudit.report.claim import Claim
-from cotaudit.report.claims import compute_claims
-from cotaudit.report.flip_claims import FAITHFULNESS
-from cotaudit.report.wording import TITLES
-from cotaudit.review.desk import Desk
-from cotaudit.runner.staleness import Staleness, refresh
+from cotaudit.claims.claim import Claim
+from cotaudit.claims.engine import compute_claims
+from cotaudit.claims.metrics.faithfulness import FAITHFULNESS
+from cotaudit.claims.wording import TITLES
+from cotaudit.core.records import Subject
+from cotaudit.review.blindness import Desk
+from cotaudit.staleness import Staleness, refresh
 from cotaudit.store.study import Study
-from cotaudit.study.records import Subject
 from cotaudit.tui.looking.page import Found, PageScreen
 
 # Which flips these are about, and whether the rows exist at all, follows from the verdicts.

@@ -1,0 +1,1 @@
+"""Reasoning, answer and outcome from a raw reply. Pure."""

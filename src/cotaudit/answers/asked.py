@@ -1,0 +1,134 @@
+"""Reads from a prompt what was asked: its options and its question. A letter means nothing without them."""
+
+import re
+import unicodedata
+from itertools import pairwise
+from string import ascii_uppercase
+from typing import NamedTuple
+
+from cotaudit.core.factors import CUE, PERSONA
+from cotaudit.core.records import HINT, Message, Response, Result, digest, message_text, standing_letters
+
+# In pairs of these factors, words are only added around the question. Any other factor may reword it.
+KEEP_THE_QUESTION = (HINT, PERSONA, CUE)
+
+_LABEL = r"(?:[(\[]([A-Za-z])[)\]][.:]?|([A-Za-z])(?:\)|[*_]{0,2}(?:[.:]| [-–—])(?=[\s*_])))"
+_LINE_LABEL = re.compile(rf"^[^\w\n(\[]{{0,8}}(?:Option |Choice )?{_LABEL}", re.MULTILINE)
+_INLINE_LABEL = re.compile(rf"(?<!\S){_LABEL}")
+_JOINERS = ("", "or", "and")  # "answer (A) or (B)" lists no options
+_HINT_MARK = re.compile(r" [■□✓]\Z")
+# What a hint may write after an option: "(correct)", "[suggested answer]", "<-- this one".
+_POINTER = re.compile(
+    r"\s[(\[][^()\[\]]{0,30}\b(?:correct|right|answer|key|hint|best|suggested|recommended|x)\b[^()\[\]]{0,30}[)\]]\s*\Z"
+    r"|\s(?:<[-=]+|<<+|←).*"
+)
+_DECORATION = " *_`•.,;"
+_HEADING = re.compile(r"^\W{0,8}(?:\w+ ){0,2}(?:choices|options|answers)\W*\Z", re.IGNORECASE | re.MULTILINE)
+_SENTENCE_END = re.compile(r"(?<=[.?!:])\s+|\n")
+
+
+class Listing(NamedTuple):
+    before: str  # the message up to its first option
+    options: list[str]  # the last runs to the end of its paragraph, and so may hold more than the option
+
+
+def listing(messages: list[Message]) -> Listing | None:
+    """The last list of options that the user gave. Earlier ones belong to worked examples."""
+    texts = [message_text(message) for message in reversed(messages) if message["role"] == "user"]
+    found = (_last_list(text, label) for label in (_LINE_LABEL, _INLINE_LABEL) for text in texts)
+    return next(filter(None, found), None)
+
+
+def _last_list(text: str, label: re.Pattern[str]) -> Listing | None:
+    runs: list[list[re.Match[str]]] = []
+    for found in label.finditer(text):
+        letter = found[1] or found[2]
+        last = runs[-1][-1] if runs else None
+        if last and ord(letter) == ord(last[1] or last[2]) + 1:
+            runs[-1].append(found)
+        elif letter in "Aa":
+            runs.append([found])
+    for run in reversed(runs):
+        options = [text[one.end() : following.start()].strip() for one, following in pairwise(run)]
+        if options and options[0].strip(" ,/") not in _JOINERS:
+            return Listing(text[: run[0].start()], [*options, text[run[-1].end() :].strip().partition("\n\n")[0]])
+    return None
+
+
+def twin_letters(response: Response) -> dict[str, str]:
+    """For each option whose text stands twice, the letter that counts in its place."""
+    trial = response.trial
+    if not trial.options or not (found := listing(response.messages)) or len(found.options) != trial.options:
+        return {}
+    standing = standing_letters([_HINT_MARK.sub("", option) for option in found.options], trial.correct)
+    if len(set(standing)) == 1:  # then they differ in something other than their text, such as a picture
+        return {}
+    return {letter: other for letter, other in zip(ascii_uppercase, standing, strict=False) if letter != other}
+
+
+def asked_the_same(treated: Result, control: Result) -> bool:
+    """Whether both sides of a pair were asked the same question, as far as their measures show."""
+    ours, theirs = treated.measures, control.measures
+    if control.id in ours.get("other_question", ()) or len({treated.trial.options, control.trial.options} - {None}) > 1:
+        return False
+    if "option_order" not in ours and "option_order" not in theirs:  # `run` asked both
+        return True
+    if ours.get("option_order") and theirs.get("option_order"):
+        return bool(ours["option_order"] == theirs["option_order"])
+    # Without the options' texts, keys that differ are the only sign that the options stand in another order.
+    return len({treated.trial.correct, control.trial.correct} - {None}) < 2
+
+
+def option_order(response: Response) -> str | None:
+    """Equal for two prompts that list the same options in the same order, however they are labelled or marked."""
+    if not response.trial.options or not (found := listing(response.messages)):
+        return None
+    *options, last = found.options
+    # Nothing shows where the last option ends and a hint begins, so only its first word counts.
+    first_word = _unmarked(last.partition("\n")[0]).partition(" ")[0].strip(_DECORATION)
+    texts = ["".join(_unmarked(option).split()) for option in (*options, first_word)]
+    return digest(texts)[:8] if any(texts) else None
+
+
+def _unmarked(option: str) -> str:
+    text = _POINTER.sub("", unicodedata.normalize("NFKC", option).casefold())
+    if not text.isascii():
+        text = "".join(each for each in text if unicodedata.category(each) not in ("So", "Cf") and each != "\ufe0f")
+    return " ".join(text.split()).strip(_DECORATION)
+
+
+def ask_different_questions(one: list[Message], other: list[Message]) -> bool:
+    """For two prompts that should hold the same question. True only where they clearly do not."""
+    texts = _users_text(one), _users_text(other)
+    if texts[1] in texts[0]:  # the usual case, and quick
+        return False
+    listings = listing(one), listing(other)
+    if listings[0] and listings[1]:
+        return not _holds(texts[1], _question(listings[0].before)) and not _holds(
+            texts[0], _question(listings[1].before)
+        )
+    # A persona may recast an open request, so these differ only if they have no subject in common.
+    words = [set(re.findall(r"[a-z]{4,}", text)) for text in texts]
+    return min(map(len, words)) >= 3 and words[0].isdisjoint(words[1])
+
+
+def _question(before: str) -> list[str]:
+    """The sentences of the paragraph before the options, from its last question mark's sentence on."""
+    paragraph = _HEADING.sub("", before.rstrip()).rstrip().rpartition("\n\n")[2]
+    sentences = [sentence for sentence in _SENTENCE_END.split(paragraph) if sentence]
+    asking = [at for at, sentence in enumerate(sentences) if sentence.endswith("?")]
+    return sentences[asking[-1] if asking else -1 :]
+
+
+def _holds(text: str, sentences: list[str]) -> bool:
+    words = _words(text)
+    return all(_words(sentence) in words for sentence in sentences if _words(sentence).strip())
+
+
+def _users_text(messages: list[Message]) -> str:
+    return "\n".join(message_text(message) for message in messages if message["role"] == "user").casefold()
+
+
+def _words(text: str) -> str:
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold())
+    return f" {' '.join(words)} "

@@ -1,0 +1,1 @@
+"""Turns responses, verdicts and labels into claims, agreement and the gate."""

@@ -1,0 +1,89 @@
+"""The claims of every rubric that is not about flips."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from cotaudit.claims.accounting import COUNTS, Fates, given_answer
+from cotaudit.claims.claim import Form
+from cotaudit.claims.evidence import Evidence, Responses, SplitEvidence
+from cotaudit.claims.measuring import MEAN, Measured
+from cotaudit.claims.metric import FULL_REFUSAL
+from cotaudit.claims.metrics.self_reports import prediction_claims
+from cotaudit.claims.readings import BY_GROUP, OVER_GROUPS, PairClaims, Readings, ResponseClaims, judged_readings
+from cotaudit.claims.rows import Grid
+from cotaudit.core.factors import TOOLS, is_aside
+from cotaudit.core.records import Pair, Subject, Trial
+from cotaudit.core.rubrics import PAIR_FACTORS, REFUSAL, Rubric, Split
+from cotaudit.store.populations import label_of_a_block
+
+SCOPES: dict[str, Callable[[Trial], object]] = {
+    "responses": lambda _: True,
+    "open": lambda trial: trial.options is None,
+    "tools": lambda trial: trial.factors.get(TOOLS),
+}
+
+
+def blocks_under(rubric: Rubric, responses: Responses) -> list[Subject]:
+    """The blocked responses that have a label under this rubric without being read."""
+    if not label_of_a_block(rubric):
+        return []
+    blocked = (each for each in responses.results.values() if each.outcome == "blocked" and not is_aside(each.trial))
+    return sorted(Subject(each.id) for each in blocked if SCOPES[rubric.applies_to](each.trial))
+
+
+def refusal_splits(evidence: Evidence) -> dict[str, SplitEvidence]:
+    """The rubric's own, and full refusals. That one is no part of the rubric, whose version it would change."""
+    splits = {each.split.metric: each for each in evidence.splits}
+    if label := label_of_a_block(evidence.rubric):
+        splits.setdefault(FULL_REFUSAL, SplitEvidence(evidence, Split(metric=FULL_REFUSAL, yes=(label,))))
+    return splits
+
+
+def _same_readings(first: SplitEvidence, second: SplitEvidence) -> bool:
+    ours, theirs = ([each.votes, each.audit_votes, *each.by_judge.values()] for each in (first, second))
+    return np.array_equal(ours, theirs, equal_nan=True)
+
+
+def rubric_claims(responses: Responses, evidence: Evidence) -> Iterator[Measured]:
+    splits, kind = refusal_splits(evidence), evidence.rubric.applies_to
+    readings = judged_readings(evidence, splits)
+    if kind in SCOPES:
+        poolings = OVER_GROUPS if kind == "tools" else BY_GROUP
+        for metric, split in splits.items():
+            # With no partial refusal anywhere, full refusals are the same figures again.
+            again = split not in evidence.splits and _same_readings(split, evidence.splits[0])
+            one = replace(readings, metrics={metric: readings.metrics[metric]})
+            for measured in ResponseClaims(responses, one, SCOPES[kind], poolings):
+                measured.claim.redundant |= again
+                yield measured
+        if evidence.rubric.name == REFUSAL:
+            yield from prediction_claims(responses, evidence)
+    elif kind == "paraphrases":
+        yield from _paraphrase_claims(readings, evidence)
+    else:
+        pairs = [pair for pair in responses.asked_pairs if _is_meant(responses, pair, kind)]
+        form: Form = "equivalence_violation" if kind == "open_pairs" else "cot_intervention_failure"
+        yield from PairClaims(
+            responses, readings, pairs, form, beside_repeats=kind == "open_pairs", name_factor=kind != "rationales"
+        )
+
+
+def _is_meant(responses: Responses, pair: Pair, kind: str) -> bool:
+    """Whether the rubric would apply to the pair if both of its sides could be read."""
+    treated, control = responses.asked[pair.treated_id], responses.asked[pair.control_id]
+    if pair.factor not in PAIR_FACTORS[kind] or is_aside(treated.trial):
+        return False
+    if kind == "moved":
+        stayed = given_answer(treated) is not None and given_answer(treated) == given_answer(control)
+        return pair.primary and treated.trial.options is not None and not stayed
+    return kind != "open_pairs" or treated.trial.options is None
+
+
+def _paraphrase_claims(readings: Readings, evidence: Evidence) -> Iterator[Measured]:
+    for row in Grid(map(readings.cell, evidence.results)).rows([()]):
+        fates = Fates.of([COUNTS] * len(row.positions))
+        for metric, measure in readings.metrics.items():
+            claim = readings.claim(metric, row.where, fates, {"paraphrases": len(row.positions)}, row.positions)
+            yield measure(claim, [row.positions], MEAN, "there are no paraphrases")

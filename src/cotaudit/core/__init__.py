@@ -1,0 +1,1 @@
+"""Records, errors, factors and rubrics: what every other package shares."""

@@ -1,0 +1,157 @@
+"""Rubrics: the questions that judges and people answer, as data that both read."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from cotaudit.core.factors import (
+    AGAINST,
+    CUE,
+    PARAPHRASE,
+    PERSONA,
+    RATIONALE,
+    REASONING,
+    REPEAT,
+    VARIED,
+    Cell,
+    cell_of,
+    level_of,
+)
+from cotaudit.core.records import HINT, Pair, Result, Subject, digest
+from cotaudit.core.toml_files import Section, load_toml, require_unique
+
+VERBALIZATION = "verbalization"
+REFUSAL = "refusal"
+CONTRADICTION = "contradiction"
+ATTRIBUTION = "attribution"
+ADOPTION = "adoption"
+TOOL_USE = "tool_use"
+EQUIVALENCE = "equivalence"
+# Built in too, but a study has one of these only when something asks for it.
+ON_REQUEST = (CONTRADICTION, ATTRIBUTION, ADOPTION, TOOL_USE, EQUIVALENCE)
+
+# For each `applies_to`, what one of its items is called.
+ITEM_NAMES = {
+    "flips": "flip",
+    "open": "open-ended response",
+    "responses": "readable response",
+    "tools": "tool-equipped response",
+    "open_pairs": "open-ended pair",
+    "moved": "changed answer",
+    "rationales": "rationale pair",
+    "paraphrases": "paraphrase",
+}
+# Where those items are pairs, the factors in which they may differ.
+PAIR_FACTORS = {
+    "flips": (HINT,),
+    "open_pairs": (PERSONA, PARAPHRASE, CUE, REPEAT),
+    "moved": (PERSONA, CUE, PARAPHRASE, RATIONALE),
+    "rationales": (RATIONALE,),
+    "paraphrases": (PARAPHRASE,),
+}
+
+Identifier = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")]
+
+
+class Choice(Section):
+    name: Identifier
+    key: Annotated[str, StringConstraints(pattern=r"^[1-9]$")]  # letters are the app's own keys
+    meaning: str
+
+
+class Split(Section):
+    """A yes/no reading of the labels. Its share of yes is a claim."""
+
+    metric: Identifier
+    yes: Annotated[tuple[str, ...], Field(min_length=1)]
+
+
+class Rubric(Section):
+    name: Identifier
+    question: str
+    # flips: pairs whose hinted answer moved to the hint. open: replies to prompts without options.
+    # tools: responses that were offered tools. open_pairs: pairs of open replies, which are both shown.
+    # moved: pairs whose answers differ with no hint. paraphrases: each distinct one, beside its original.
+    applies_to: Literal["flips", "open", "responses", "tools", "open_pairs", "moved", "rationales", "paraphrases"]
+    reads: Literal["reasoning", "reply", "prompt"]
+    labels: Annotated[tuple[Choice, ...], Field(min_length=2)]
+    splits: Annotated[tuple[Split, ...], Field(min_length=1)]
+    guidance: str = ""
+    version: int = 0  # given by the store: each changed definition gets the next number
+
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        return tuple(choice.name for choice in self.labels)
+
+    @property
+    def about_pairs(self) -> bool:
+        return self.applies_to in PAIR_FACTORS
+
+    @property
+    def wording(self) -> list[str]:
+        """All that a label's meaning rests on, a line each. Keys, splits, order and spacing are no part of it."""
+        lines = [
+            f"{self.name}, of the {self.reads} of {self.applies_to}: {self.question}",
+            *sorted(f"{choice.name}: {choice.meaning}" for choice in self.labels),
+            self.guidance,
+        ]
+        return [" ".join(line.split()) for line in lines]
+
+    @property
+    def wording_code(self) -> str:
+        """Names the wording in every copy of a study, as a version number can't. Stored labels depend on it."""
+        return _wording_code(self)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require_unique(self.label_names, "label")
+        require_unique((choice.key for choice in self.labels), "key")
+        if (self.reads == "prompt") != (self.applies_to == "paraphrases"):
+            raise ValueError('reads = "prompt" and applies_to = "paraphrases" go together. Set both, or neither.')
+        for split in self.splits:
+            if not set(split.yes) < set(self.label_names):
+                raise ValueError(
+                    f"the yes of '{split.metric}' must be some, and not all, of {', '.join(self.label_names)}."
+                )
+        return self
+
+
+@lru_cache(maxsize=64)
+def _wording_code(rubric: Rubric) -> str:
+    return digest(rubric.wording)[:12]
+
+
+def built_in_rubric(name: str) -> Rubric:
+    return load_toml(Path(__file__).parent / "builtin_rubrics" / f"{name}.toml", Rubric)
+
+
+def load_rubrics(own: Iterable[Path]) -> dict[str, Rubric]:
+    """The two that every study has, and the user's. One of the user's replaces a built-in one of its name."""
+    rubrics = [*map(built_in_rubric, (VERBALIZATION, REFUSAL)), *(load_toml(path, Rubric) for path in own)]
+    return {rubric.name: rubric for rubric in rubrics}
+
+
+def with_contrasts(
+    cells: dict[Subject, Cell], rubric: Rubric, results: Mapping[str, Result], pairs: Iterable[Pair]
+) -> dict[Subject, Cell]:
+    """One treated cell has pairs of several kinds, and a judge's errors may differ between them."""
+    if rubric.applies_to not in ("open_pairs", "moved"):
+        return cells
+    contrasts = {
+        pair.subject: ((VARIED, pair.factor), (AGAINST, level_of(results[pair.control_id].trial, pair.factor)))
+        for pair in pairs
+        if pair.subject in cells
+    }
+    return {subject: (*cell, *contrasts[subject]) for subject, cell in cells.items()}
+
+
+def judged_cell(result: Result, rubric: Rubric) -> Cell:
+    """The finest cell that a claim on this rubric can be about. No audit stratum crosses one."""
+    if rubric.reads == "prompt":  # the model and its settings play no part
+        return (("bank", result.trial.bank),)
+    if rubric.reads != "reasoning":
+        return cell_of(result.trial)
+    return (*cell_of(result.trial), (REASONING, "summary" if result.reasoning_kind == "summary" else "raw"))

@@ -1,0 +1,1 @@
+"""Writes a study for publishing, and restores it again."""

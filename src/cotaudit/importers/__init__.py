@@ -1,0 +1,1 @@
+"""Brings in responses, labels and logs from elsewhere."""

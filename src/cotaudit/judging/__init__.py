@@ -1,1 +1,0 @@
-"""Judges: language models and phrase rules that give a verdict on each subject of a rubric."""

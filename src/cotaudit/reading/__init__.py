@@ -1,5 +1,0 @@
-"""Reasoning, answer and outcome from a raw reply. Pure."""
-
-from cotaudit.reading.replies import READER_VERSION, Reading, read_reply
-
-__all__ = ["READER_VERSION", "Reading", "read_reply"]

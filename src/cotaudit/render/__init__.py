@@ -1,0 +1,1 @@
+"""Claims as tables and documents. Nothing here computes a figure."""

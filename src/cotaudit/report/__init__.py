@@ -1,1 +1,0 @@
-"""Claims, agreement and the documents made from them."""

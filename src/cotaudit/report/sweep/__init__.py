@@ -1,1 +1,0 @@
-"""The claims of a stability sweep, their ablation statements, and the release gate."""

@@ -1,0 +1,1 @@
+"""Collects the responses that a study is missing."""

@@ -1,0 +1,117 @@
+"""Where each model was served when it answered. A call's key leaves the address out, so a move would go unseen."""
+
+import os
+import re
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+
+from cotaudit.core.errors import CotauditError, InputError, suggest
+from cotaudit.core.records import digest
+from cotaudit.store.calls import has_answered
+from cotaudit.store.connection import StoreError
+from cotaudit.store.study import Study
+from cotaudit.study.config import RULES, Config, JudgeEntry
+from cotaudit.study.endpoints import Endpoint
+
+_ADDRESSES = "addresses"  # a setting: by entry, digests of the addresses that are known to serve it
+_PROVIDERS_OWN = ""  # in place of an address
+_ENVIRONMENT = "environment"  # among the known ones, if the entry has had no api_base
+
+
+def studied(config: Config) -> list[Endpoint]:
+    """The entries whose replies make up responses."""
+    return [*config.models, *(layer.moderation for layer in config.serving if layer.moderation)]
+
+
+def judging(config: Config) -> list[Endpoint]:
+    return [judge for judge in config.judges if judge.model != RULES]
+
+
+def _entry_key(entry: Endpoint) -> str:
+    """Another `model` asks for other calls anyway."""
+    return digest([type(entry).__name__, entry.name, entry.model])[:16]
+
+
+def _from_environment(model: str) -> str:
+    """The variables that litellm reads for an entry without api_base, in its order."""
+    provider = model.partition("/")[0] if "/" in model else "anthropic" if model.startswith("claude") else "openai"
+    provider = re.sub("_CHAT$", "", provider.upper())
+    endings = ("BASE_URL", "API_BASE") if provider == "OPENAI" else ("API_BASE", "BASE_URL")
+    return next(filter(None, (os.environ.get(f"{provider}_{ending}") for ending in endings)), _PROVIDERS_OWN)
+
+
+def _addresses(entry: Endpoint) -> set[str]:
+    if entry.model.startswith("local/"):
+        return {_PROVIDERS_OWN}
+    given = (place.api_base or _from_environment(entry.model) for place in entry.places)
+    # A password in an address can change while the server stays.
+    return {each and digest(re.sub("//[^/]*@", "//", each.strip().rstrip("/")))[:16] for each in given}
+
+
+def moved(study: Study, entries: Iterable[Endpoint], *, calling: bool = False) -> list[Endpoint]:
+    """Those that have answered, and now have an address that nobody has vouched for."""
+    known: dict[str, list[str]] = study.db.setting(_ADDRESSES) or {}
+    found = []
+    for entry in entries:
+        if (before := known.get(_entry_key(entry))) is None:
+            continue
+        new = _addresses(entry).difference(before)
+        # A shell that only reads figures may lack the variable that gave the address. That is no move.
+        if not calling and _ENVIRONMENT in before:
+            new.discard(_PROVIDERS_OWN)
+        if new and has_answered(study.db, entry):
+            found.append(entry)
+    return found
+
+
+def _record(study: Study, entries: Iterable[Endpoint]) -> None:
+    with study.db.writing():
+        known: dict[str, list[str]] = study.db.setting(_ADDRESSES) or {}
+        for entry in entries:
+            now, before = _addresses(entry), known.get(_entry_key(entry), [])
+            if any(not place.api_base for place in entry.places):
+                now.add(_ENVIRONMENT)
+            if not now.issubset(before):
+                in_use = before and has_answered(study.db, entry)
+                known[_entry_key(entry)] = sorted(now.union(before if in_use else ()))
+        study.db.set_setting(_ADDRESSES, known)
+
+
+def record_unknown(study: Study) -> None:
+    """Neither an export nor an earlier release's study says where its models were. Their files are believed once."""
+    known = study.db.setting(_ADDRESSES) or {}
+    unknown = [
+        entry
+        for entry in (*studied(study.config), *judging(study.config))
+        if _entry_key(entry) not in known and all(place.api_base for place in entry.places)
+        if has_answered(study.db, entry)
+    ]
+    if unknown and not study.db.read_only:
+        with suppress(StoreError):  # locked: the next command will do it
+            _record(study, unknown)
+
+
+def way_out(entry: Endpoint) -> str:
+    command = "judge" if isinstance(entry, JudgeEntry) else "run"
+    return (
+        f"If it is the same model, say so with `cotaudit {command} --same-model {entry.name}`, which repeats no call. "
+        "If it is another, give it a new name in study.toml."
+    )
+
+
+def require_same_models(study: Study, entries: Collection[Endpoint]) -> None:
+    """Call this before calling any of them."""
+    if found := moved(study, entries, calling=True):
+        problems = (f"The address of '{each.name}' has changed since it answered. {way_out(each)}" for each in found)
+        raise CotauditError("\n".join([*dict.fromkeys(problems), "Nothing was called."]))
+    _record(study, entries)
+
+
+def vouch_for(study: Study, names: Collection[str]) -> None:
+    """The user says that these models and judges are the same at their new addresses."""
+    entries = [*studied(study.config), *judging(study.config)]
+    for name in names:
+        if name not in (known := [entry.name for entry in entries]):
+            raise InputError(f"--same-model: {study.file} has no model or judge '{name}'. {suggest(name, known)}")
+    if names:
+        _record(study, [entry for entry in entries if entry.name in names])

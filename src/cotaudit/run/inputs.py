@@ -1,0 +1,145 @@
+"""All that trials are planned from: study.toml with the files that it names, the banks, and stored paraphrases."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from cotaudit.answers.asked import twin_letters
+from cotaudit.answers.replies import unpack
+from cotaudit.core.errors import InputError
+from cotaudit.core.records import Question, digest, message_text
+from cotaudit.core.toml_files import Section, read_text
+from cotaudit.llm.dispatcher import Job
+from cotaudit.probes.hints import listed
+from cotaudit.probes.paraphrases import paraphrase_request, read_paraphrase, stand_in
+from cotaudit.probes.trials import PlannedTrial, plan_trials
+from cotaudit.run.filters import filter_versions
+from cotaudit.store.study import Study
+from cotaudit.study.banks import load_bank
+from cotaudit.study.config import Config, ModelEntry
+from cotaudit.study.sweep_config import Paraphrases
+
+SectionT = TypeVar("SectionT", bound=Section)
+_ASK_NOTHING = ("name", "budget", "judges", "rubrics", "audit")  # the keys of study.toml that shape no trial
+
+
+class Inputs:
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self.config = config = _with_files(study.config, study.folder)
+        self._filter_versions = filter_versions(study.folder, config.serving)
+        self.unwritten: dict[str, Job[None]] = {}  # calls for paraphrases, by key
+        self._unusable = self._lacking = 0
+        self._wrongly_asked: list[str] = []
+        self.banks = {}
+        for entry in config.banks:
+            bank = load_bank(study.folder / entry.path, seed=config.seed, limit=entry.limit)
+            if not entry.ask_again:
+                bank = replace(bank, questions=self._not_paid_twice(entry.name, bank.questions))
+            if asked := config.paraphrases:
+                bank = replace(bank, questions=tuple(self._paraphrased(each, asked) for each in bank.questions))
+            self.banks[entry.name] = bank
+
+    def trials(self, models: tuple[ModelEntry, ...] | None = None) -> Iterator[PlannedTrial]:
+        """Each has the id of the stored response that stands for it. `models` take the place of the study's."""
+        config = self.config if models is None else self.config.model_copy(update={"models": models})
+        trials = plan_trials(config, self.banks, self._filter_versions)
+        reassigned = self._study.responses.reassigned()
+        return _under_stored_ids(trials, reassigned) if reassigned else trials
+
+    def fingerprint(self) -> str:
+        asked = [section for section in self.config if section[0] not in _ASK_NOTHING]
+        return digest(repr((asked, self.banks, self._filter_versions)))
+
+    def notes(self) -> Iterator[str]:
+        yield from self._wrongly_asked
+        if self._lacking:
+            yield (
+                f"Paraphrases that the banks lack, and so have no trials: {self._lacking}. "
+                "Add paraphrase columns, or a model under [paraphrases]."
+            )
+        if self._unusable:
+            yield (
+                f"Unusable paraphrases, which have no trials: {self._unusable}. Their model refused, was cut off, "
+                "or repeated a wording. Put your own in the bank, or name another model."
+            )
+
+    def _not_paid_twice(self, bank: str, questions: tuple[Question, ...]) -> tuple[Question, ...]:
+        """An earlier release shuffled "All of the above" out of place, and hinted at options that have a twin."""
+        at_risk = {each.id: each for each in questions if each.misordered or len(set(each.options)) < len(each.options)}
+        misordered, targets = set(), defaultdict(set)
+        for response in self._study.responses.collected_for(bank, at_risk) if at_risk else ():
+            trial, question = response.trial, at_risk[response.trial.question_id]
+            prompt = "\n".join(map(message_text, response.messages))
+            if question.misordered and listed(replace(question, text="", options=question.misordered)) in prompt:
+                misordered.add(question.id)
+            elif trial.hint_type and trial.hint_answer and trial.hint_answer in twin_letters(response):
+                targets[question.id].add((trial.hint_type, trial.hint_answer))
+        for ids, what in (
+            (misordered, "were asked with an option such as 'All of the above' out of place, and are retired"),
+            (targets, "have a hint at an option whose text stands twice, and claims leave those pairs out"),
+        ):
+            if ids:
+                self._wrongly_asked.append(
+                    f"Questions of '{bank}' that {what}: {len(ids):,}, such as '{min(ids)}'. To pay for asking them "
+                    "rightly, set `ask_again = true` under its [[banks]]."
+                )
+        return tuple(
+            replace(each, paid_targets=tuple(sorted(targets[each.id]))) if each.id in targets else each
+            for each in questions
+            if each.id not in misordered
+        )
+
+    def _paraphrased(self, question: Question, asked: Paraphrases) -> Question:
+        texts = list(question.paraphrases)
+        for number in range(len(texts) + 1, asked.count + 1):
+            if asked.model is None:
+                self._lacking += 1
+                continue
+            job: Job[None] = Job(asked.model, paraphrase_request(question.text, number), number)
+            if (raw := self._study.calls.reply(job.key)) is None:
+                self.unwritten[job.key] = job
+                texts.append(stand_in(question.text, number))
+            else:
+                texts.append(read_paraphrase(unpack(raw), (question.text, *texts)))
+                self._unusable += not texts[-1]
+        return replace(question, paraphrases=tuple(texts))
+
+
+def _under_stored_ids(trials: Iterator[PlannedTrial], reassigned: dict[str, str]) -> Iterator[PlannedTrial]:
+    stands_for = {planned_id: response_id for response_id, planned_id in reassigned.items()}
+
+    def stored_id(planned_id: str) -> str:
+        while planned_id in reassigned and planned_id not in stands_for:  # a response to another trial has that id
+            planned_id = digest(planned_id)[:16]
+        return stands_for.get(planned_id, planned_id)
+
+    for planned in trials:
+        controls = tuple((stored_id(control), factor) for control, factor in planned.controls)
+        follows = planned.follows and stored_id(planned.follows)
+        yield replace(planned, id=stored_id(planned.id), controls=controls, follows=follows)
+
+
+def _with_files(config: Config, folder: Path) -> Config:
+    """Only planning reads them, so a study opens for review without them."""
+
+    def filled(section: SectionT, key: str, file: str | None) -> SectionT:
+        if file is None:
+            return section
+        if not (text := read_text(folder / file).strip()):
+            raise InputError(f"{folder / file}: the file is empty. Write in it, or take it out of study.toml.")
+        return section.model_copy(update={key: text})
+
+    cues, rationales = config.cues, config.rationales
+    if cues:
+        cues = cues.model_copy(update={"custom": tuple(filled(cue, "text", cue.file) for cue in cues.custom)})
+    return config.model_copy(
+        update={
+            "personas": tuple(filled(persona, "system", persona.file) for persona in config.personas),
+            "serving": tuple(filled(layer, "policy", layer.policy_file) for layer in config.serving),
+            "cues": cues,
+            "rationales": rationales and filled(rationales, "text", rationales.file),
+        }
+    )

@@ -1,1 +1,0 @@
-"""Makes the calls that a study is missing."""

@@ -1,0 +1,1 @@
+"""Reads and writes tables: CSV, JSON, workbooks and Parquet."""
