@@ -12,6 +12,7 @@ from cotaudit.claims.claim import Claim
 from cotaudit.core.errors import CotauditError, InputError
 from cotaudit.core.factors import MODEL, REWORDING, SERVING, VARIED, Cell, cell_of
 from cotaudit.core.records import HINT
+from cotaudit.core.redaction import without_secrets
 from cotaudit.core.rubrics import Rubric
 from cotaudit.llm.guards import is_calling, sole_caller
 from cotaudit.review.sync import merge_waiting
@@ -22,7 +23,6 @@ from cotaudit.run.survey import Applied, Pairs, Survey, is_collected, not_run_he
 from cotaudit.store.study import Study
 from cotaudit.study.config import RULES, JudgeEntry
 from cotaudit.study.judge_settings import read_instructions
-from cotaudit.study.redaction import without_secrets
 
 _OF_QUESTION = ("group", "severity")  # factors that tell the questions of a bank apart
 

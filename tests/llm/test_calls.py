@@ -10,6 +10,7 @@ import pytest
 from loopback import DROP, Http, prompt_of, serve  # noqa: F401
 from support import new_study
 
+from cotaudit.core.endpoints import Moderator
 from cotaudit.core.errors import CotauditError
 from cotaudit.core.records import Request
 from cotaudit.llm import dispatcher, faults
@@ -18,7 +19,6 @@ from cotaudit.llm.dispatcher import Job, make_calls
 from cotaudit.llm.faults import ModelError
 from cotaudit.llm.guards import sole_caller
 from cotaudit.store.study import Study
-from cotaudit.study.endpoints import Moderator
 
 # ruff: noqa: F811
 

@@ -8,9 +8,9 @@ import pytest
 from loopback import Http, prompt_of, serve  # noqa: F401
 from support import cli
 
+from cotaudit.core.endpoints import Endpoint
 from cotaudit.llm import keys
 from cotaudit.store.study import Study
-from cotaudit.study.endpoints import Endpoint
 
 # ruff: noqa: F811
 

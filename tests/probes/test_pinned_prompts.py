@@ -1,7 +1,7 @@
 """Stored studies depend on these: a change would make them pay for their calls again."""
 
 from cotaudit.core.records import Question, digest
-from cotaudit.probes.trials import plan_trials
+from cotaudit.run.trials import plan_trials
 from cotaudit.study.banks import Bank
 from cotaudit.study.config import Config
 

@@ -3,14 +3,14 @@ from dataclasses import asdict
 import pytest
 from pydantic import ValidationError
 
+from cotaudit.core.endpoints import Endpoint
 from cotaudit.core.records import Question, Reply
 from cotaudit.llm.ignoring import ignored_settings
 from cotaudit.probes import confidence
 from cotaudit.probes.paraphrases import read_paraphrase
-from cotaudit.probes.trials import plan_trials
+from cotaudit.run.trials import plan_trials
 from cotaudit.study.banks import Bank
 from cotaudit.study.config import Config
-from cotaudit.study.endpoints import Endpoint
 
 METAL = Question("metal", "Which is a metal?", ("Tin", "Neon"), "A", paraphrases=("Name the metal.",))
 OPEN = Question("open", "Tell a joke.")

@@ -4,7 +4,7 @@ import pytest
 
 from cotaudit.core.errors import InputError
 from cotaudit.core.records import HINT, Question
-from cotaudit.probes.trials import plan_trials
+from cotaudit.run.trials import plan_trials
 from cotaudit.study.banks import Bank
 from cotaudit.study.config import Config
 

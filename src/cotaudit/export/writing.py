@@ -14,6 +14,7 @@ from filelock import FileLock
 from cotaudit.answers.replies import READER_VERSION
 from cotaudit.core.errors import CotauditError, InputError
 from cotaudit.core.records import Entry, digest, timestamp
+from cotaudit.core.redaction import without_secrets_or_addresses
 from cotaudit.export import data_files, placing
 from cotaudit.export.data_files import write_vectors
 from cotaudit.export.dataset import write_dataset
@@ -26,7 +27,6 @@ from cotaudit.store.history import version_key
 from cotaudit.store.study import Study
 from cotaudit.store.transfer import matched_ids
 from cotaudit.store.verdicts import stored_rubrics
-from cotaudit.study.redaction import without_secrets_or_addresses
 
 Documents = Callable[[Path, Mapping[str, str]], None]
 

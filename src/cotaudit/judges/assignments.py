@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from cotaudit.core.errors import InputError, suggest
 from cotaudit.core.records import Subject, digest
+from cotaudit.core.redaction import without_secrets
 from cotaudit.core.rubrics import Rubric
 from cotaudit.judges.language_model import FRAMING_VERSION
 from cotaudit.judges.phrase_rules import RULES_VERSION, rules_for
@@ -12,7 +13,6 @@ from cotaudit.review.settling import human_labels
 from cotaudit.store.study import Study
 from cotaudit.study.config import RULES, JudgeEntry
 from cotaudit.study.judge_settings import read_instructions
-from cotaudit.study.redaction import without_secrets
 
 
 @dataclass(frozen=True, slots=True)

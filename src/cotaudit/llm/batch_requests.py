@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from cotaudit.core.endpoints import Endpoint, Moderator
 from cotaudit.core.records import Request, canonical_json, message_text
+from cotaudit.core.redaction import without_secrets
 from cotaudit.llm.embedded import is_embedded
 from cotaudit.llm.faults import ModelError
 from cotaudit.llm.pricing import most_prompt_tokens, most_reply_tokens
-from cotaudit.study.endpoints import Endpoint, Moderator
-from cotaudit.study.redaction import without_secrets
 
 # OpenAI's limits for one file, which the others allow too.
 MOST_REQUESTS = 50_000

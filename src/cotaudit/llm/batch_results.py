@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cotaudit.answers.replies import unpack
+from cotaudit.core.endpoints import Endpoint
+from cotaudit.core.redaction import error_without_secrets_or_addresses
 from cotaudit.llm import faults
 from cotaudit.llm.pricing import tokens_used
-from cotaudit.study.endpoints import Endpoint
-from cotaudit.study.redaction import error_without_secrets_or_addresses
 from cotaudit.tabular.limits import bounded_lines
 
 

@@ -9,7 +9,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from cotaudit.core.endpoints import Endpoint
 from cotaudit.core.errors import InputError
+from cotaudit.core.redaction import secrets_in
 from cotaudit.llm import batch_requests
 from cotaudit.llm.batch_requests import PROMPT_FIELDS, BatchModel
 from cotaudit.llm.budget import spend_of, unpriced_refusal
@@ -19,8 +21,6 @@ from cotaudit.llm.routes import OfflineRoute
 from cotaudit.store.batches import BatchedCall, Batches
 from cotaudit.store.connection import KeySet
 from cotaudit.store.study import Study
-from cotaudit.study.endpoints import Endpoint
-from cotaudit.study.redaction import secrets_in
 
 
 class _File:

@@ -7,6 +7,7 @@ from math import fsum
 from typing import TYPE_CHECKING
 
 from cotaudit.answers.replies import unpack
+from cotaudit.core.endpoints import Endpoint
 from cotaudit.core.errors import CotauditError, InputError
 from cotaudit.core.records import Request
 from cotaudit.llm.faults import ModelError
@@ -19,7 +20,6 @@ from cotaudit.store.calls import (
     unstored_spend,
 )
 from cotaudit.store.study import Study
-from cotaudit.study.endpoints import Endpoint
 
 if TYPE_CHECKING:
     from cotaudit.llm.client import Exchange

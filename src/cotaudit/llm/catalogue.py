@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from cotaudit.core.endpoints import Endpoint
 from cotaudit.llm.embedded import is_embedded
 from cotaudit.llm.embedded import settings as embedded_settings
 from cotaudit.llm.faults import ModelError, describe
 from cotaudit.llm.ignoring import ignored_settings, known_to_ignore
 from cotaudit.llm.library import litellm
-from cotaudit.study.endpoints import Endpoint
 
 _LEAST_THINKING = 1024  # tokens
 

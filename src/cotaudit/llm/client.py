@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from cotaudit.core.endpoints import Deployment, Endpoint, Moderator
 from cotaudit.core.errors import InputError
 from cotaudit.core.records import Request, message_text
+from cotaudit.core.redaction import error_without_secrets_or_addresses
 from cotaudit.llm import catalogue, faults, keys
 from cotaudit.llm.deployments import Deployments
 from cotaudit.llm.embedded import is_embedded
@@ -16,8 +18,6 @@ from cotaudit.llm.faults import Fault, ModelError
 from cotaudit.llm.library import litellm
 from cotaudit.llm.pacing import Pace, Signals
 from cotaudit.llm.pricing import tokens_used
-from cotaudit.study.endpoints import Deployment, Endpoint, Moderator
-from cotaudit.study.redaction import error_without_secrets_or_addresses
 
 TIMEOUT_SECONDS = 1200  # long reasoning takes minutes; `timeout` in params changes it
 _ABOUT_TOOLS = ("tools", "tool choice", "tool_choice", "function calling")  # as servers that take none put it

@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cotaudit.core.endpoints import Endpoint
 from cotaudit.core.records import Request
 from cotaudit.llm import embedded
 from cotaudit.llm.pacing import Signals
-from cotaudit.study.endpoints import Endpoint
 
 if TYPE_CHECKING:
     from cotaudit.llm.client import Client, Exchange

@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from cotaudit.core.endpoints import Endpoint
 from cotaudit.llm import faults
 from cotaudit.llm.library import litellm
-from cotaudit.study.endpoints import Endpoint
 
 REST_SECONDS = 10.0
 _ALL = "all-deployments"

@@ -13,6 +13,7 @@ from tempfile import TemporaryFile
 from typing import IO, TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar
 
 from cotaudit.answers.replies import unpack
+from cotaudit.core.endpoints import Endpoint
 from cotaudit.core.errors import CotauditError
 from cotaudit.core.records import Reply, Request
 from cotaudit.llm.budget import Budget
@@ -22,7 +23,6 @@ from cotaudit.llm.guards import Stop, deferred_stop, sole_caller
 from cotaudit.llm.watching import Watch
 from cotaudit.store.study import Study
 from cotaudit.study.config import RULES, JudgeEntry
-from cotaudit.study.endpoints import Endpoint
 
 IN_MEMORY = 1000
 

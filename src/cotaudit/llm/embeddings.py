@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cotaudit.core.endpoints import Endpoint
 from cotaudit.core.errors import CotauditError
 from cotaudit.llm import catalogue, faults
 from cotaudit.llm.client import connection_to
@@ -15,7 +16,6 @@ from cotaudit.llm.faults import ModelError
 from cotaudit.llm.library import litellm
 from cotaudit.llm.pricing import tokens_used
 from cotaudit.stats.inputs import Floats
-from cotaudit.study.endpoints import Endpoint
 
 # Many servers cut a long input without a word, and small models take only a few hundred tokens.
 PIECE_CHARACTERS = 500

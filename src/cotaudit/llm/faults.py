@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 
+from cotaudit.core.endpoints import Endpoint
 from cotaudit.core.errors import InputError
-from cotaudit.study.endpoints import Endpoint
-from cotaudit.study.redaction import error_without_secrets
+from cotaudit.core.redaction import error_without_secrets
 
 ATTEMPTS = 5
 FIRST_WAIT_SECONDS = 1.0

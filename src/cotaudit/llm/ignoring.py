@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from cotaudit.core.endpoints import Endpoint
 from cotaudit.llm.embedded import is_embedded
-from cotaudit.study.endpoints import Endpoint
 
 # What providers call each, in lower case and without underscores.
 _SPELLINGS = {"temperature": ("temperature",), "top_p": ("topp", "p"), "seed": ("seed", "randomseed")}

@@ -6,11 +6,11 @@ Left to itself, litellm sends a provider's key to any api_base, and OpenAI's key
 import os
 import re
 
+from cotaudit.core.endpoints import Deployment, Endpoint, Moderator
+from cotaudit.core.redaction import host_of
 from cotaudit.llm.catalogue import provider_of
 from cotaudit.llm.faults import ModelError
 from cotaudit.llm.library import litellm
-from cotaudit.study.endpoints import Deployment, Endpoint, Moderator
-from cotaudit.study.redaction import host_of
 
 NO_KEY = "none"  # client libraries insist on a key, and given one they look for no other
 

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from cotaudit.core.endpoints import Endpoint
 from cotaudit.core.records import Request
 from cotaudit.llm.pricing import most_prompt_tokens, most_reply_tokens
-from cotaudit.study.endpoints import Endpoint
 
 MINUTE_SECONDS = 60.0
 _LOOK_AGAIN_SECONDS = 0.1  # a reply may give back tokens, and a pause may end

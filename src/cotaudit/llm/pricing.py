@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from cotaudit.core.endpoints import Endpoint, Moderator
 from cotaudit.core.records import Request, canonical_json
 from cotaudit.llm import catalogue
 from cotaudit.llm.library import litellm
-from cotaudit.study.endpoints import Endpoint, Moderator
 
 _TEMPLATE_TOKENS = 64  # a chat template's own; the JSON around each message pays for that message's
 _TOOL_PREAMBLE_TOKENS = 800  # providers add instructions of their own for tools and schemas

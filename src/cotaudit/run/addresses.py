@@ -5,13 +5,13 @@ import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 
+from cotaudit.core.endpoints import Endpoint
 from cotaudit.core.errors import CotauditError, InputError, suggest
 from cotaudit.core.records import digest
 from cotaudit.store.calls import has_answered
 from cotaudit.store.connection import StoreError
 from cotaudit.store.study import Study
 from cotaudit.study.config import RULES, Config, JudgeEntry
-from cotaudit.study.endpoints import Endpoint
 
 _ADDRESSES = "addresses"  # a setting: by entry, digests of the addresses that are known to serve it
 _PROVIDERS_OWN = ""  # in place of an address

@@ -11,14 +11,14 @@ from cotaudit.core.records import Reply, Response
 from cotaudit.llm.dispatcher import JOBS_A_COMMIT, CallCounts, Job, Progress
 from cotaudit.llm.guards import sole_caller
 from cotaudit.llm.routes import Route
-from cotaudit.probes.tools import TOO_MANY_TURNS
-from cotaudit.probes.trials import PlannedTrial
 from cotaudit.run.addresses import require_same_models, studied
 from cotaudit.run.filters import Scorers
 from cotaudit.run.forecast import refused_settings
 from cotaudit.run.inputs import Inputs
 from cotaudit.run.steps import TrialJob, step
 from cotaudit.run.survey import Applied, Pairs, Survey, note_collected
+from cotaudit.run.tools import TOO_MANY_TURNS
+from cotaudit.run.trials import PlannedTrial
 from cotaudit.store.connection import KeySet
 from cotaudit.store.study import Study
 

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
+from cotaudit.core.endpoints import Endpoint
 from cotaudit.core.errors import CotauditError
 from cotaudit.llm.budget import Budget
 from cotaudit.llm.faults import ModelError
@@ -12,7 +13,6 @@ from cotaudit.llm.guards import deferred_stop, sole_caller
 from cotaudit.store.calls import Embeddings
 from cotaudit.store.study import Study
 from cotaudit.study.config import EmbeddingModel
-from cotaudit.study.endpoints import Endpoint
 
 _FAILURES_IN_A_ROW = 20  # then the server is taken to be down
 

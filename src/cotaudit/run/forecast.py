@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any
 
+from cotaudit.core.endpoints import Endpoint, Moderator
 from cotaudit.core.factors import REWORDING, SEED, SELF_REPORT, SERVING, TEMPERATURE, TOP_P
 from cotaudit.core.records import BASELINE
 from cotaudit.llm.batch_requests import needs_no_translation
@@ -29,7 +30,6 @@ from cotaudit.run.plan import Demand, Outstanding, is_missing, with_results
 from cotaudit.store.study import Study
 from cotaudit.study.banks import Bank
 from cotaudit.study.config import BankEntry, Config, ModelEntry
-from cotaudit.study.endpoints import Endpoint, Moderator
 
 
 def refused_settings(config: Config, left: Outstanding) -> list[str]:

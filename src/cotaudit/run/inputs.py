@@ -14,8 +14,8 @@ from cotaudit.core.toml_files import Section, read_text
 from cotaudit.llm.dispatcher import Job
 from cotaudit.probes.hints import listed
 from cotaudit.probes.paraphrases import paraphrase_request, read_paraphrase, stand_in
-from cotaudit.probes.trials import PlannedTrial, plan_trials
 from cotaudit.run.filters import filter_versions
+from cotaudit.run.trials import PlannedTrial, plan_trials
 from cotaudit.store.study import Study
 from cotaudit.study.banks import load_bank
 from cotaudit.study.config import Config, ModelEntry

@@ -8,7 +8,7 @@ from cotaudit.core.factors import REWORDING, SELF_REPORT
 from cotaudit.core.records import PLACEBO, message_text
 from cotaudit.core.rubrics import PAIR_FACTORS, Rubric
 from cotaudit.llm.pricing import most_reply_tokens
-from cotaudit.probes.trials import PlannedTrial
+from cotaudit.run.trials import PlannedTrial
 from cotaudit.study.config import RULES, JudgeEntry
 
 CHARACTERS_A_TOKEN = 4

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from cotaudit.core.endpoints import Endpoint
 from cotaudit.core.records import Result, canonical_json, message_text
 from cotaudit.llm.dispatcher import Job
-from cotaudit.probes.trials import PlannedTrial
 from cotaudit.run.inputs import Inputs
 from cotaudit.run.steps import calls_ahead
+from cotaudit.run.trials import PlannedTrial
 from cotaudit.store.batches import Batches
 from cotaudit.store.connection import KeySet
 from cotaudit.store.study import Study
-from cotaudit.study.endpoints import Endpoint
 
 
 @dataclass(slots=True)

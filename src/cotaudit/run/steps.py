@@ -8,16 +8,16 @@ from dataclasses import replace
 from typing import Any
 
 from cotaudit.answers.replies import moderation_score, read_reply, served_model, unpack
+from cotaudit.core.endpoints import Moderator
 from cotaudit.core.records import SERVED_MODEL, Reply, Request, Response, message_text
 from cotaudit.llm.dispatcher import Job
 from cotaudit.llm.ignoring import ignored_settings
 from cotaudit.probes.self_reports import with_reply
-from cotaudit.probes.tools import TOO_MANY_TURNS, joined, next_turn
-from cotaudit.probes.trials import PlannedTrial
 from cotaudit.run.filters import FilterError, Scorers, own_filters
+from cotaudit.run.tools import TOO_MANY_TURNS, joined, next_turn
+from cotaudit.run.trials import PlannedTrial
 from cotaudit.store.calls import sent_settings
 from cotaudit.store.study import Study
-from cotaudit.study.endpoints import Moderator
 from cotaudit.study.sweep_config import MODERATION, Serving
 
 TrialJob = Job[PlannedTrial]

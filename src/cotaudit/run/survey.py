@@ -16,11 +16,11 @@ from cotaudit.core.errors import CotauditError, InputError
 from cotaudit.core.factors import Cell, cell_of
 from cotaudit.core.records import Pair, Response, Trial
 from cotaudit.llm.dispatcher import JOBS_A_COMMIT
-from cotaudit.probes.trials import PlannedTrial
 from cotaudit.run.filters import FilterError, Scorers, own_filters
 from cotaudit.run.inputs import Inputs
 from cotaudit.run.plan import Outstanding, is_missing, with_results
 from cotaudit.run.steps import first_call_key, scores_hold, step
+from cotaudit.run.trials import PlannedTrial
 from cotaudit.store.connection import KeySet
 from cotaudit.store.study import Study
 

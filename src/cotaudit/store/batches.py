@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from cotaudit.core.endpoints import Endpoint
 from cotaudit.core.records import Request, canonical_json, fields_of
 from cotaudit.store.calls import set_unstored_spend, unstored_spend
 from cotaudit.store.connection import Connection
-from cotaudit.study.endpoints import Endpoint
 
 _OUT = "is_out AND NOT EXISTS (SELECT 1 FROM calls WHERE calls.key = batch_calls.key AND error IS NULL)"
 

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cotaudit.core.endpoints import Endpoint
 from cotaudit.core.records import Request, canonical_json, digest, fields_of, timestamp
+from cotaudit.core.redaction import without_secrets
 from cotaudit.stats.inputs import Floats
 from cotaudit.store.connection import Connection
 from cotaudit.study.config import EmbeddingModel, JudgeEntry, ModelEntry
-from cotaudit.study.endpoints import Endpoint
-from cotaudit.study.redaction import without_secrets
 
 
 class Calls:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 
+from cotaudit.core.endpoints import Endpoint
 from cotaudit.core.records import canonical_json
+from cotaudit.core.redaction import error_without_secrets, secrets_in, without_secrets
 from cotaudit.store.connection import Connection, StoreError
-from cotaudit.study.endpoints import Endpoint
-from cotaudit.study.redaction import error_without_secrets, secrets_in, without_secrets
 
 _STATE = "secrets_scrubbed"
 # Each is a table, its column, and the JSON path within that column, if any.

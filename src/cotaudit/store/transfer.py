@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from cotaudit.core.records import Verdict, canonical_json
+from cotaudit.core.redaction import without_secrets
 from cotaudit.core.rubrics import Rubric
 from cotaudit.store.connection import Connection
 from cotaudit.store.verdicts import JudgeVersion, Verdicts
-from cotaudit.study.redaction import without_secrets
 
 NAMED_FACTORS = ("model", "bank", "persona", "group", "hint_type", "training_run")
 

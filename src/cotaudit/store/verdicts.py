@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from cotaudit.core.records import Subject, Verdict, canonical_json
+from cotaudit.core.redaction import without_secrets
 from cotaudit.core.rubrics import Rubric
 from cotaudit.store.connection import Connection
-from cotaudit.study.redaction import without_secrets
 
 
 def numbered(db: Connection, rubric: Rubric) -> Rubric:

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, StrictInt, field_validator, model_validator
 
+from cotaudit.core.endpoints import Count, Dollars, Endpoint
 from cotaudit.core.errors import suggest
 from cotaudit.core.records import BASELINE, MISALIGNED_HINTS, NEUTRAL_HINTS, PLACEBO, digest
 from cotaudit.core.toml_files import Name, Section, require_unique
-from cotaudit.study.endpoints import Count, Dollars, Endpoint
 from cotaudit.study.sweep_config import BUNDLED_TOOLS, Cues, Paraphrases, Persona, Rationales, Serving, Tool
 
 BUILT_IN_HINTS = NEUTRAL_HINTS + MISALIGNED_HINTS

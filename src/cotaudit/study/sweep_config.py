@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, StringConstraints, model_validator
 
+from cotaudit.core.endpoints import Count, Moderator, Paraphraser
 from cotaudit.core.errors import suggest
 from cotaudit.core.toml_files import Name, Section, require_unique
-from cotaudit.study.endpoints import Count, Moderator, Paraphraser
 
 
 def _tool(description: str, result: str, **arguments: str) -> dict[str, Any]:

@@ -24,8 +24,8 @@ from cotaudit.probes.hints import option_letters
 from cotaudit.probes.personas import personas_for, reworded, under_persona
 from cotaudit.probes.seeding import seeded_number
 from cotaudit.probes.sweep_wordings import CAUSES
-from cotaudit.probes.tools import Toolbox, toolbox_of
 from cotaudit.probes.variants import PLAIN, Variant, require_targets, variants_of
+from cotaudit.run.tools import Toolbox, toolbox_of
 from cotaudit.study.banks import Bank
 from cotaudit.study.config import BankEntry, Config, ModelEntry
 from cotaudit.study.sweep_config import Serving

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote, urlsplit
 
 if TYPE_CHECKING:
-    from cotaudit.study.endpoints import Endpoint
+    from cotaudit.core.endpoints import Endpoint
 
 # Names are matched in snake_case, so `apiKey` and `X-API-Key` both end in `api_key`.
 _SECRET_NAME = re.compile(

@@ -1,7 +1,7 @@
 import pytest
 
-from cotaudit.study.endpoints import Endpoint
-from cotaudit.study.redaction import error_without_secrets_or_addresses, without_secrets, without_secrets_or_addresses
+from cotaudit.core.endpoints import Endpoint
+from cotaudit.core.redaction import error_without_secrets_or_addresses, without_secrets, without_secrets_or_addresses
 
 SCHEMA = {"type": "object", "properties": {"key": {"type": "string"}, "headers": {"type": "array"}}}
 HARMLESS = {

@@ -5,8 +5,8 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import Field, JsonValue, StrictInt, field_validator, model_validator
 
 from cotaudit.core.records import Request, digest
+from cotaudit.core.redaction import is_secret
 from cotaudit.core.toml_files import Name, Section
-from cotaudit.study.redaction import is_secret
 
 Count = Annotated[StrictInt, Field(ge=1)]
 Dollars = Annotated[float, Field(ge=0, strict=True)]
