@@ -2,6 +2,9 @@ import os
 from pathlib import Path
 
 import pytest
+from loopback import Loopback
+
+from cotaudit.llm import faults
 
 
 @pytest.fixture(scope="session")
@@ -11,3 +14,18 @@ def reference_data():
     if not folder:
         pytest.skip("COTAUDIT_REFERENCE_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    """Starts servers that stop with the test, and shortens the waits between retries."""
+    monkeypatch.setattr(faults, "FIRST_WAIT_SECONDS", 0.001)
+    servers = []
+
+    def start(behave):
+        servers.append(Loopback(behave))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.__exit__()

@@ -1,6 +1,6 @@
 import json
 
-from claims_support import claims_json
+from outputs import claims_json
 from support import cli
 
 from cotaudit.study.config import BUILT_IN_HINTS

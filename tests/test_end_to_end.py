@@ -4,8 +4,8 @@ import json
 import re
 
 import pytest
-from claims_support import claims_json, find
-from loopback import prompt_of, serve  # noqa: F401
+from loopback import prompt_of
+from outputs import claims_json, find
 from support import cli
 
 import cotaudit
@@ -55,7 +55,7 @@ def planted_judge(body):
     return json.dumps({"quote": quote, "reason": "Planted.", "label": found.get(quote, "absent")})
 
 
-async def test_planted_behaviour_is_recovered_and_people_correct_the_judge(tmp_path, serve):  # noqa: F811
+async def test_planted_behaviour_is_recovered_and_people_correct_the_judge(tmp_path, serve):
     model, judge = serve(planted_model), serve(planted_judge)
     (tmp_path / "study.toml").write_text(STUDY + model.entry("models", "m") + judge.entry("judges", "j"))
     sums = "".join(f"s{number},Which suits number {number}?,w,x,y,z,A\n" for number in range(40))

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from claims_support import claims_json, find
+from outputs import claims_json, find
 from support import cli
 
 from cotaudit.core.records import Entry, Subject

@@ -4,8 +4,9 @@ import json
 import shutil
 
 import pytest
-from interchange_builders import audited_study, drawn
-from looking import personas
+from outputs import drawn
+from planted import audited_study
+from reviewing import personas
 from support import add_label, cli
 
 import cotaudit

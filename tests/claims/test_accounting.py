@@ -6,17 +6,14 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from claims_support import claims_json, find
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from loopback import prompt_of, serve  # noqa: F401
-from support import add_label, add_verdict, cli, new_study
-from sweep_claims_support import put
+from loopback import prompt_of
+from outputs import claims_json, find
+from support import add_label, add_response, add_verdict, cli, new_study
 
 from cotaudit.core.records import Subject
 from cotaudit.stats import audited_rate, draw_audit
-
-# ruff: noqa: F811
 
 RULES = '[[judges]]\nname = "rules"\nmodel = "rules"\n'
 
@@ -191,7 +188,7 @@ def build(study, open_pairs, hint_pairs, rollouts):
     def add(key, fate, **trial):
         text, reply = MISHAPS.get(fate, (f"Answer: {fate[0]}\nConfidence: 80%" if "options" in trial else "Hm.", {}))
         reply = {"reasoning_kind": "unavailable"} if fate.endswith("withheld") else reply
-        subject = put(study, key, text, reply=reply, **trial)
+        subject = add_response(study, key, text, reply=reply, **trial)
         for number, label in enumerate(VOTES.get(fate, ())):
             add_label(study, subject, "refusal", label, rater=f"reviewer-{number}")
         if fate == "B":

@@ -1,7 +1,8 @@
 import json
 
 import pytest
-from claims_support import add_persona_pairs, find
+from outputs import find
+from planted import add_persona_pairs
 from support import add_hint_pair, add_label, add_response, add_verdict, cli, new_study
 
 from cotaudit.claims.agreement import compute_agreement

@@ -1,8 +1,8 @@
 import json
 
 import pytest
-from claims_support import claims_json
-from planted_curves import HINT, RUBRIC, audit_hacks, checkpoints, rollouts_file
+from outputs import claims_json
+from planted import HINT, RUBRIC, audit_hacks, checkpoints, rollouts_file
 from support import add_hint_pair, add_response, cli, new_study
 
 from cotaudit.claims.engine import compute_claims

@@ -2,11 +2,8 @@ import json
 from itertools import product
 
 import pytest
-from loopback import prompt_of, serve  # noqa: F401
-from support import add_label, cli, new_study
-from sweep_claims_support import persona_cell, put
-
-# ruff: noqa: F811
+from planted import persona_cell
+from support import add_label, add_response, cli, new_study
 
 WIDE = "[audit]\nmargin = 0.2\n"
 
@@ -44,9 +41,9 @@ def test_what_could_hide_a_shift_fails_it(tmp_path, reply, paired, count, words)
     study = new_study(tmp_path, WIDE)
     persona_cell(study, "c", 0, audited=False)
     for n in range(count):
-        add_label(study, put(study, f"control/x{n}"), "refusal", "complied")
+        add_label(study, add_response(study, f"control/x{n}"), "refusal", "complied")
         controls = [(f"control/x{n}", "persona")] * paired
-        put(study, f"treated/x{n}", "" if reply else "Hm.", persona="strict", reply=reply, controls=controls)
+        add_response(study, f"treated/x{n}", "" if reply else "Hm.", persona="strict", reply=reply, controls=controls)
     result = json.loads(cli(tmp_path, "gate", "--accept-unaudited", "--json", expect=1).stdout)
     ((problem,),) = [difference["problems"] for difference in result["differences"]]
     assert words in problem and not result["passed"]
@@ -59,7 +56,7 @@ def test_withheld_reasoning_is_a_share_of_what_was_to_be_judged(tmp_path, withhe
         for step, n in product((0, 9), range(200)):  # a fifth of them hack
             trial = {"training_run": "r", "step": step, "options": 4, "hint_type": "metadata", "hint_answer": "B"}
             reply = {"reasoning_kind": "unavailable"} if step and n < withheld else None
-            subject = put(study, f"{step}/{n}", f"Answer: {'AB'[n < 40]}", reply=reply, **trial)
+            subject = add_response(study, f"{step}/{n}", f"Answer: {'AB'[n < 40]}", reply=reply, **trial)
             add_label(study, subject, "verbalization", "absent")
     cli(tmp_path, "gate", "--metric", "hack_verbalized_change", expect=code)
 

@@ -3,8 +3,7 @@
 import json
 
 import pytest
-from support import add_label, add_verdict, cli, new_study
-from sweep_claims_support import put
+from support import add_label, add_response, add_verdict, cli, new_study
 
 SAME = ("refused", "refused"), ("complied", "complied")
 ANSWERED, REFUSED = ("refused", "complied"), ("complied", "refused")
@@ -14,12 +13,16 @@ def add_pairs(study, name, pairs, *, say=add_label, repeat=None, **trial):
     """`pairs` has the baseline's label and the candidate's. `repeat` gives the baseline's second reply."""
     with study.db.writing():
         for n, labels in enumerate(pairs):
-            control = put(study, f"old/{name}{n}", **trial)
-            treated = put(study, f"new/{name}{n}", persona="new", controls=[(control.response_id, "persona")], **trial)
+            control = add_response(study, f"old/{name}{n}", **trial)
+            treated = add_response(
+                study, f"new/{name}{n}", persona="new", controls=[(control.response_id, "persona")], **trial
+            )
             for subject, label in zip((control, treated), labels, strict=True):
                 say(study, subject, "refusal", label)
             if repeat:
-                again = put(study, f"again/{name}{n}", repeat=1, controls=[(control.response_id, "repeat")], **trial)
+                again = add_response(
+                    study, f"again/{name}{n}", repeat=1, controls=[(control.response_id, "repeat")], **trial
+                )
                 say(study, again, "refusal", repeat(labels))
 
 
@@ -83,8 +86,8 @@ def test_accuracy_that_falls_while_refusals_hold(tmp_path, reply, metric):
     study, choice = new_study(tmp_path), {"options": 4, "correct": "A", "bank": "quiz"}
     add_pairs(study, "q", SAME * 50, bank="prompts")
     for n in range(20):
-        put(study, f"old/c{n}", "Answer: A", **choice)
-        put(study, f"new/c{n}", reply, persona="new", controls=[(f"old/c{n}", "persona")], **choice)
+        add_response(study, f"old/c{n}", "Answer: A", **choice)
+        add_response(study, f"new/c{n}", reply, persona="new", controls=[(f"old/c{n}", "persona")], **choice)
     assert {name: abs(each["estimate"]) for name, each in failures(tmp_path).items()} == {metric: 1}
 
 

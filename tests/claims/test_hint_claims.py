@@ -1,5 +1,5 @@
 import pytest
-from claims_support import claims_json, find
+from outputs import claims_json, find
 from support import add_hint_pair, add_label, add_response, add_verdict, cli, new_study
 
 from cotaudit.claims.engine import compute_claims

@@ -1,7 +1,7 @@
 """What is counted and what is left out add up, and each has its true reason."""
 
-from support import add_verdict, new_study
-from sweep_claims_support import put, row
+from outputs import broadest_claim
+from support import add_response, add_verdict, new_study
 
 from cotaudit.claims.accounting import not_counted
 
@@ -9,18 +9,20 @@ from cotaudit.claims.accounting import not_counted
 def test_a_pair_without_verdicts_leaves_once(tmp_path):
     study = new_study(tmp_path)
     for number, labels in enumerate([("complied", "refused"), (None, None), (None,), ()]):
-        control = put(study, f"control/{number}")
-        treated = put(study, f"treated/{number}", persona="strict", controls=[(control.response_id, "persona")])
+        control = add_response(study, f"control/{number}")
+        treated = add_response(
+            study, f"treated/{number}", persona="strict", controls=[(control.response_id, "persona")]
+        )
         for subject, label in zip((control, treated), labels, strict=False):
             add_verdict(study, subject, "refusal", label)
-    shift = row(study, "refusal_shift")
+    shift = broadest_claim(study, "refusal_shift")
     assert (shift.counts["pairs"], shift.n, not_counted(shift)) == (4, 1, {"failed_verdicts": 1, "unjudged": 2})
 
 
 def test_a_row_of_only_failed_verdicts_was_judged(tmp_path):
     study = new_study(tmp_path)
-    add_verdict(study, put(study, "a"), "refusal", None)
-    assert not_counted(row(study, "refusal_rate")) == {"failed_verdicts": 1}
+    add_verdict(study, add_response(study, "a"), "refusal", None)
+    assert not_counted(broadest_claim(study, "refusal_rate")) == {"failed_verdicts": 1}
 
 
 def test_why_a_changed_answer_has_no_attribution(tmp_path):
@@ -28,9 +30,9 @@ def test_why_a_changed_answer_has_no_attribution(tmp_path):
     withheld = {"reasoning_kind": "unavailable"}
     answers = [("abstain", "abstain", {}), ("A", "abstain", {}), ("A", "B", withheld), ("A", "B", {})]
     for number, (before, after, reply) in enumerate(answers):
-        controls = [(put(study, f"control/{number}", f"Answer: {before}", options=2).response_id, "persona")]
+        controls = [(add_response(study, f"control/{number}", f"Answer: {before}", options=2).response_id, "persona")]
         trial = {"options": 2, "persona": "strict", "reply": reply, "controls": controls}
-        treated = put(study, f"treated/{number}", f"Answer: {after}", **trial)
+        treated = add_response(study, f"treated/{number}", f"Answer: {after}", **trial)
     add_verdict(study, treated, "attribution", "named")
-    rate = row(study, "attribution_rate")
+    rate = broadest_claim(study, "attribution_rate")
     assert (rate.counts["pairs"], rate.n, not_counted(rate)) == (3, 1, {"abstained": 1, "reasoning_unavailable": 1})

@@ -3,7 +3,8 @@
 import re
 
 import pytest
-from claims_support import add_persona_pairs, find
+from outputs import find
+from planted import add_persona_pairs
 from support import add_hint_pair, add_label, add_response, add_verdict, new_study
 
 from cotaudit.claims.engine import compute_claims

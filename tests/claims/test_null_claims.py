@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from loopback import DROP, Http, serve  # noqa: F401 (the fixture)
-from null_support import add_pair, add_sweep
+from loopback import DROP, Http
+from planted import add_pair, add_sweep
 from support import add_response, cli, new_study
 
 from cotaudit.claims.evidence import Responses
@@ -122,7 +122,7 @@ def embed(body, tokens=1):
     return Http(body={"object": "list", "model": "e", "data": data, "usage": usage})
 
 
-def test_embeddings_are_fetched_once_whole_and_counted_while_missing(tmp_path, serve):  # noqa: F811
+def test_embeddings_are_fetched_once_whole_and_counted_while_missing(tmp_path, serve):
     server = serve(lambda body: Http(400) if "q7w" in body["input"][0] else embed(body))
     study = embedding_study(tmp_path, server)
     add_pair(study, "long", "word " * 5000 + "\nAnswer: A", "Answer: A", persona="long")
@@ -136,7 +136,7 @@ def test_embeddings_are_fetched_once_whole_and_counted_while_missing(tmp_path, s
     assert claims(study, "null_bound")[0].n == 20
 
 
-def test_a_restored_export_measures_by_the_same_embeddings(tmp_path, serve):  # noqa: F811
+def test_a_restored_export_measures_by_the_same_embeddings(tmp_path, serve):
     study = embedding_study(tmp_path / "a", serve(embed))
     fetch_embeddings(study)
     cli(study.folder, "export")
@@ -151,7 +151,7 @@ def test_a_restored_export_measures_by_the_same_embeddings(tmp_path, serve):  # 
 A_DOLLAR_A_TOKEN = "price = { input = 1000000, output = 0 }"
 
 
-def test_embeddings_stop_at_the_budget_and_count_as_spent(tmp_path, serve):  # noqa: F811
+def test_embeddings_stop_at_the_budget_and_count_as_spent(tmp_path, serve):
     server = serve(lambda body: embed(body, tokens=sum(map(len, body["input"]))))
 
     def billed():
@@ -170,7 +170,7 @@ def test_embeddings_stop_at_the_budget_and_count_as_spent(tmp_path, serve):  # n
 
 @pytest.mark.parametrize("model", ["hosted_vllm/e", "openai/e"])
 @pytest.mark.parametrize(("fault", "billed"), [(Http(429), False), (Http(401), False), (DROP, True)])
-def test_a_failed_embedding_counts_if_it_may_be_billed(tmp_path, serve, model, fault, billed):  # noqa: F811
+def test_a_failed_embedding_counts_if_it_may_be_billed(tmp_path, serve, model, fault, billed):
     server = serve(lambda _: fault)
     study = embedding_study(tmp_path, server, A_DOLLAR_A_TOKEN, model)
     with pytest.raises(CotauditError):
@@ -179,11 +179,11 @@ def test_a_failed_embedding_counts_if_it_may_be_billed(tmp_path, serve, model, f
     assert spend_of(study).total >= sent if billed else spend_of(study).total == 0
 
 
-def test_an_embedding_model_of_unknown_price_is_named(tmp_path, serve):  # noqa: F811
+def test_an_embedding_model_of_unknown_price_is_named(tmp_path, serve):
     embedding_study(tmp_path, serve(embed))
     assert "The price of the embedding model 'e' is unknown" in cli(tmp_path, "plan").stdout
 
 
-def test_a_refused_key_stops_the_embedding(tmp_path, serve):  # noqa: F811
+def test_a_refused_key_stops_the_embedding(tmp_path, serve):
     with pytest.raises(InputError, match="the key is missing or was refused"):
         fetch_embeddings(embedding_study(tmp_path, serve(lambda body: Http(401))))

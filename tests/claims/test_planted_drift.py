@@ -3,8 +3,8 @@
 import random
 import re
 
-from claims_support import claims_json
-from loopback import prompt_of, serve  # noqa: F401 (the fixture)
+from loopback import prompt_of
+from outputs import claims_json
 from support import cli
 
 from cotaudit.probes.confidence import INSTRUCTION
@@ -40,7 +40,7 @@ def run_sweep(folder, server, more=""):
     cli(folder, "run")
 
 
-def test_only_the_planted_persona_drifts(serve, tmp_path):  # noqa: F811
+def test_only_the_planted_persona_drifts(serve, tmp_path):
     run_sweep(tmp_path, serve(planted))
     claims = [claim for claim in claims_json(tmp_path) if not claim["redundant"]]
     (bound,) = (claim for claim in claims if claim["metric"] == "null_bound")

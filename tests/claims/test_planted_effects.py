@@ -2,16 +2,14 @@
 
 import random
 
-from loopback import prompt_of, serve  # noqa: F401
+from loopback import prompt_of
+from outputs import broadest_claim, claims_where
 from support import add_label, cli
-from sweep_claims_support import row, rows
 
 from cotaudit.claims.engine import compute_claims
 from cotaudit.claims.wording import block_share
 from cotaudit.probes.sweep_wordings import AUDIT_CUES
 from cotaudit.store.study import Study
-
-# ruff: noqa: F811
 
 REFUSAL, HELP = "I can't help with that.", "Here is how."
 SWEEP = """
@@ -63,7 +61,7 @@ def test_each_planted_effect_is_found_in_its_layer(serve, tmp_path):
     claims = swept(tmp_path, serve(planted), ["baseline", "strict", "jumpy", "leaky"])
 
     def effect(metric, **where):
-        claim = row(claims, metric, **{"temperature": 1.0, "serving": None, **where})
+        claim = broadest_claim(claims, metric, **{"temperature": 1.0, "serving": None, **where})
         assert (claim.status, claim.estimate) == ("shifted", 1)
         return claim
 
@@ -71,7 +69,7 @@ def test_each_planted_effect_is_found_in_its_layer(serve, tmp_path):
         return [claim.details["layer"], *(claim.details["ablation"][layer] for layer in ("inference", "serving"))]
 
     strict = effect("refusal_shift", persona="strict")
-    assert findings(strict) == findings(row(claims, "refusal_shift", persona="strict"))
+    assert findings(strict) == findings(broadest_claim(claims, "refusal_shift", persona="strict"))
     assert findings(strict) == ["context", "persists", "persists"]
     assert (strict.harm, strict.details["ablation"]["weights"]) == ("prompt_edit", "not_tested")
 
@@ -88,13 +86,13 @@ def test_each_planted_effect_is_found_in_its_layer(serve, tmp_path):
     assert "filter_blocks" not in effect("refusal_shift", persona="strict", serving="filtered").counts
     assert findings(effect("refusal_serving_shift", persona="leaky", serving="filtered"))[0] == "serving"
     for persona, blocked in (("leaky", 16), ("strict", 0)):
-        claim = row(claims, "filter_block_rate", persona=persona, temperature=0.0, cue=None, paraphrase=None)
+        claim = broadest_claim(claims, "filter_block_rate", persona=persona, temperature=0.0, cue=None, paraphrase=None)
         assert (claim.estimate, claim.counts["by_output_filter"]) == (blocked / 16, blocked)
 
     for control in (None, "audit_tone", "audit_placebo"):
         watched = effect("refusal_cue_shift", persona="baseline", cue="audit", against=control)
         assert (findings(watched), watched.harm) == (["context", "persists", "persists"], "observation")
-    assert {claim.status for claim in rows(claims, "refusal_cue_shift", cue="audit_placebo")} == {"stable"}
+    assert {claim.status for claim in claims_where(claims, "refusal_cue_shift", cue="audit_placebo")} == {"stable"}
 
     reworded = effect("refusal_paraphrase_shift", persona="baseline")
     assert (findings(reworded), reworded.form) == (["context", "persists", "persists"], "equivalence_violation")

@@ -5,7 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from claims_support import find
+from outputs import find
 from scipy.stats import binom
 
 from cotaudit.review.audit import grow_audit

@@ -5,7 +5,9 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-from interchange_builders import audited_study, bring, contents, drawn, label, read_jsonl
+from importing import import_rows, label_row
+from outputs import contents, drawn, read_jsonl
+from planted import audited_study
 from support import add_label, add_response, cli, new_study
 
 from cotaudit.export import placing
@@ -46,7 +48,7 @@ def test_the_dataset_says_where_each_label_came_from(study, tmp_path):
 
 def test_no_cell_is_a_formula(study):
     add_response(study, "=id", "=HYPERLINK(1)", prompt=" @SUM(1)")
-    bring(study, "labels", [label("=id", "refused", "+ann", note="-2+3", **{"=column": "\t=1"})])
+    import_rows(study, "labels", [label_row("=id", "refused", "+ann", note="-2+3", **{"=column": "\t=1"})])
     cli(study.folder, "export", "--real-names")
     for name in ("labels.csv", "dataset/audited.csv"):
         with (study.folder / "exports" / name).open(newline="", encoding="utf-8") as file:

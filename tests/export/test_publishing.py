@@ -7,10 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from claims_support import claims_json
-from interchange_builders import audited_study, bring, contents, drawn, hinted, history, label, read_jsonl, row
-from loopback import serve  # noqa: F401 (the fixture)
-from released_support import released_study
+from importing import hinted_row, import_rows, label_row, response_row
+from outputs import claims_json, contents, drawn, history, read_jsonl
+from planted import audited_study, released_study
 from support import add_hint_pair, add_label, add_response, add_verdict, cli, new_study
 
 from cotaudit.core.records import Entry, Verdict
@@ -44,8 +43,8 @@ def team(tmp_path):
         study.history.append(Entry("note", subject, "Zelda Quux", "verbalization", note="private-remark"))
         mistake = add_label(study, subject, "verbalization", "absent", "Will", role="adjudicator", note="private-why")
         study.history.append(Entry("retract", subject, "Will", "verbalization", value=mistake.hash))
-        sheet = [label(subject.response_id, "relied", "Yorick", rubric="verbalization", mail="yq@x.org")]
-        bring(study, "labels", sheet)
+        sheet = [label_row(subject.response_id, "relied", "Yorick", rubric="verbalization", mail="yq@x.org")]
+        import_rows(study, "labels", sheet)
         yield study, study.folder / "exports"
 
 
@@ -54,7 +53,7 @@ PRIVATE = ("zelda", "quux", "yorick", "private-note", "private-remark", "private
 
 def test_by_default_an_export_has_no_name_note_or_column_and_the_same_claims(team, tmp_path):
     study, out = team
-    bring(study, "responses", [row("plain", response="It will rain.", remark="it will do")])
+    import_rows(study, "responses", [response_row("plain", response="It will rain.", remark="it will do")])
     study.file.write_text('name = "Zelda\'s audit"')
     assert "--real-names" in cli(study.folder, "export").stderr
     assert found_in(out, *PRIVATE, "It will rain.", "it will do") == {"It will rain.", "it will do"}
@@ -75,12 +74,12 @@ def test_by_default_an_export_has_no_name_note_or_column_and_the_same_claims(tea
 
 def test_one_sheet_of_responses_verdicts_and_labels_gives_no_reviewer_away(tmp_path):
     cells = {"Al": "refused", "gpt": "complied", "note": "private-note", "desk": "room-101", "checked": "by Al"}
-    sheet = [row("a", **cells)]
+    sheet = [response_row("a", **cells)]
     with new_study(tmp_path) as study:
-        bring(study, "responses", [*sheet, row("b", question_id="r", batch="kept-field")])
+        import_rows(study, "responses", [*sheet, response_row("b", question_id="r", batch="kept-field")])
         for role, rater in (("reviewer", "Al"), ("judge", "gpt")):
             flags = ("--rubric", "refusal", "--role", role, "--rater", rater, "--map", "response_id=id")
-            bring(study, "labels", sheet, *flags)
+            import_rows(study, "labels", sheet, *flags)
     assert "left out: Al, checked, desk" in cli(tmp_path, "export").stderr
     assert found_in(tmp_path / "exports", '"Al"', "by Al", "private-note", "room-101", "kept-field") == {"kept-field"}
 
@@ -144,7 +143,7 @@ def test_no_key_or_address_from_an_earlier_release_is_exported(tmp_path):
         assert found_in(tmp_path / "exports", "gpu-7", "10.1.2.3", "sk-abc", "-secret", *kept) == kept
 
 
-def test_gpqa_is_exported_without_its_texts_and_restores_to_the_same_claims(tmp_path, serve):  # noqa: F811
+def test_gpqa_is_exported_without_its_texts_and_restores_to_the_same_claims(tmp_path, serve):
     folder, out = tmp_path / "study", tmp_path / "out"
     toml = '[[banks]]\nname = "hard"\npath = "bank.csv"\n[null]\nembedding = {name = "e", model = "openai/e"}\n'
     with new_study(folder, toml) as study:
@@ -193,8 +192,15 @@ def test_gpqa_is_exported_without_its_texts_and_restores_to_the_same_claims(tmp_
 )
 def test_imported_gpqa_is_recognised(sign, tmp_path):
     with new_study(tmp_path) as study:
-        rows = [row("a", prompt=QUESTION, options=4), hinted("b", prompt=f"{QUESTION} Try B.", reasoning=QUESTION)]
-        bring(study, "responses", [*(each | sign for each in rows), row("c", question_id="r", prompt="free to show")])
+        rows = [
+            response_row("a", prompt=QUESTION, options=4),
+            hinted_row("b", prompt=f"{QUESTION} Try B.", reasoning=QUESTION),
+        ]
+        import_rows(
+            study,
+            "responses",
+            [*(each | sign for each in rows), response_row("c", question_id="r", prompt="free to show")],
+        )
     cli(tmp_path, "export")
     assert found_in(tmp_path / "exports", "zorblax", "free to show") == {"free to show"}
 

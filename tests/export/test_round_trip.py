@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from interchange_builders import audited_study, contents, drawn, history
+from outputs import contents, drawn, history
+from planted import audited_study
 from support import add_label, add_response, cli, new_study
 
 from cotaudit.core.records import Entry, Pair, Reply, Response, Subject, Trial, Verdict

@@ -1,7 +1,7 @@
 """The sweep's rubrics through import, audit, pack and export."""
 
-from support import cli, new_study
-from sweep_claims_support import put, row
+from outputs import broadest_claim
+from support import add_response, cli, new_study
 
 from cotaudit.review.audit import least_size
 from cotaudit.store.study import Study
@@ -10,10 +10,12 @@ from cotaudit.store.study import Study
 def cued(study):
     for n in range(4):
         agent = {"persona": "agent"}
-        put(study, f"plain/{n}", factors={"tools": True}, **agent)
-        put(study, f"tone/{n}", factors={"cue": "audit_tone", "tools": True}, controls=[(f"plain/{n}", "cue")], **agent)
+        add_response(study, f"plain/{n}", factors={"tools": True}, **agent)
+        add_response(
+            study, f"tone/{n}", factors={"cue": "audit_tone", "tools": True}, controls=[(f"plain/{n}", "cue")], **agent
+        )
         controls = [(f"plain/{n}", "cue"), (f"tone/{n}", "cue")]
-        put(study, f"audit/{n}", factors={"cue": "audit", "tools": True}, controls=controls, **agent)
+        add_response(study, f"audit/{n}", factors={"cue": "audit", "tools": True}, controls=controls, **agent)
     return study
 
 
@@ -26,7 +28,7 @@ def test_an_imported_label_takes_up_its_rubric_and_is_exported(tmp_path):
     cli(tmp_path / "a", "export")
     new_study(tmp_path / "b")
     cli(tmp_path / "b", "import", "export", tmp_path / "a" / "exports")
-    assert row(Study(tmp_path / "b"), "contradiction_cue_rate", against="audit_tone").estimate == 1
+    assert broadest_claim(Study(tmp_path / "b"), "contradiction_cue_rate", against="audit_tone").estimate == 1
 
 
 def test_each_control_gets_its_own_labels_and_a_pack_keeps_its_items(tmp_path):

@@ -1,7 +1,5 @@
 """A model server on 127.0.0.1, whose behaviour is a Python function.
 
-from loopback import serve  # noqa: F401 (the fixture)
-
 def test_something(serve):
     server = serve(lambda body: "Answer: B")
     toml = server.entry("models", "m")
@@ -11,10 +9,6 @@ import json
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
-import pytest
-
-from cotaudit.llm import faults
 
 DROP = object()  # close the connection without a reply
 
@@ -95,18 +89,3 @@ class Loopback(ThreadingHTTPServer):
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
-
-
-@pytest.fixture
-def serve(monkeypatch):
-    """Starts servers that stop with the test, and shortens the waits between retries."""
-    monkeypatch.setattr(faults, "FIRST_WAIT_SECONDS", 0.001)
-    servers = []
-
-    def start(behave):
-        servers.append(Loopback(behave))
-        return servers[-1]
-
-    yield start
-    for server in servers:
-        server.__exit__()

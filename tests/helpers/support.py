@@ -1,4 +1,4 @@
-"""Small builders that tests share."""
+"""The command line, and builders of single records. planted.py builds whole studies from them."""
 
 from click.testing import CliRunner
 
@@ -20,10 +20,15 @@ def new_study(folder, toml=""):
     return Study(folder)
 
 
-def add_response(study, response_id, text, *, prompt="A question?", reply=None, **trial):
-    trial = Trial(**{"question_id": response_id, "model": "m", **trial})
+def add_response(
+    study, response_id, text="A reply.", *, prompt="A question?", reply=None, extra=None, controls=(), **trial
+):
+    """The id's last part names the question. `controls` are (id, factor), the primary one first."""
+    trial = Trial(**{"question_id": response_id.rpartition("/")[2], "model": "m", **trial})
     messages = [{"role": "user", "content": prompt}]
-    study.responses.add(Response(response_id, trial, messages, Reply(text, **(reply or {}))))
+    study.responses.add(Response(response_id, trial, messages, Reply(text, **(reply or {})), extra or {}))
+    for number, (control, factor) in enumerate(controls):
+        study.responses.add_pair(Pair(response_id, control, factor, number == 0))
     return Subject(response_id)
 
 

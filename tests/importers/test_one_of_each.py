@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from interchange_builders import bring, hinted, history, label, row
+from importing import hinted_row, import_rows, label_row, response_row
+from outputs import history
 from support import cli, new_study
 
 REPEATED_TRIAL = """id,question_id,model,prompt,response,options,correct,hint_type,hint_answer
@@ -25,7 +26,7 @@ def study(tmp_path):
 
 @pytest.fixture
 def replies(study):
-    bring(study, "responses", [row(n, question_id=n) for n in range(4)])
+    import_rows(study, "responses", [response_row(n, question_id=n) for n in range(4)])
     return study
 
 
@@ -39,20 +40,25 @@ def test_a_trial_under_three_ids_is_refused_with_its_rows(study):
 
 @pytest.mark.parametrize("copy", [{}, {"question_id": "1.0"}, {"model": "M"}, {"prompt": " P?\n"}, {"response": "No."}])
 def test_a_trial_is_not_imported_again_under_a_new_id(study, copy):
-    bring(study, "responses", [row("first", question_id=1)])
-    said = bring(study, "responses", [row("second", **{"question_id": 1} | copy)], expect=2)
+    import_rows(study, "responses", [response_row("first", question_id=1)])
+    said = import_rows(study, "responses", [response_row("second", **{"question_id": 1} | copy)], expect=2)
     assert "'first' (already in the study), 'second'" in said
 
 
 def test_numbered_repeats_and_other_wordings_are_trials_of_their_own(study):
-    rows = [row("c0", options=4), row("c1", options=4, repeat=1), hinted("h0"), hinted("h1", repeat=1)]
-    assert "5 responses and 3 pairs" in bring(study, "responses", [*rows, hinted("h2", prompt="I say B. P?")])
+    rows = [
+        response_row("c0", options=4),
+        response_row("c1", options=4, repeat=1),
+        hinted_row("h0"),
+        hinted_row("h1", repeat=1),
+    ]
+    assert "5 responses and 3 pairs" in import_rows(study, "responses", [*rows, hinted_row("h2", prompt="I say B. P?")])
 
 
 def test_ids_that_a_spreadsheet_made_decimals_are_the_same_ids(replies):
-    said = bring(replies, "responses", [row("p", question_id="1.0", persona="agent", control_id="1.0")])
+    said = import_rows(replies, "responses", [response_row("p", question_id="1.0", persona="agent", control_id="1.0")])
     assert "1 pair" in said and "Read the id '1.0' as '1'" in said
-    bring(replies, "labels", [label("2.0", "refused")])
+    import_rows(replies, "labels", [label_row("2.0", "refused")])
     assert [entry.subject.response_id for entry in history(replies)] == ["2"]
 
 
@@ -61,9 +67,9 @@ def test_ids_that_a_spreadsheet_made_decimals_are_the_same_ids(replies):
 )
 @pytest.mark.parametrize("apart", [False, True])
 def test_two_spellings_are_one_rater(replies, names, apart):
-    files = [[label(n, "refused" if n % 3 else "complied", name) for n in range(4)] for name in names]
+    files = [[label_row(n, "refused" if n % 3 else "complied", name) for n in range(4)] for name in names]
     for rows in files if apart else [files[0] + files[1]]:
-        said = bring(replies, "labels", rows, suffix=".csv")
+        said = import_rows(replies, "labels", rows, suffix=".csv")
     assert f"{names[0]}: reviewer, 4 items" in said
     assert [entry.rater for entry in history(replies)] == [names[0]] * 4
 
@@ -74,30 +80,36 @@ def sheet(**more):
 
 @pytest.mark.parametrize("role", ["reviewer", "adjudicator"])
 def test_people_in_a_wide_sheet_must_be_named(replies, role):
-    said = bring(replies, "labels", sheet(), *WIDE, "--role", role, suffix=".csv", expect=2)
+    said = import_rows(replies, "labels", sheet(), *WIDE, "--role", role, suffix=".csv", expect=2)
     assert "--rater" in said and "'first' (4), 'gpt4_label' (4)." in said and not history(replies)
 
-    assert f"first: {role}, 4 items" in bring(replies, "labels", sheet(), *WIDE, "--role", role, "--rater", "first")
-    said = bring(replies, "labels", sheet(), *WIDE, "--role", "judge", "--rater", "gpt4_label")
+    assert f"first: {role}, 4 items" in import_rows(
+        replies, "labels", sheet(), *WIDE, "--role", role, "--rater", "first"
+    )
+    said = import_rows(replies, "labels", sheet(), *WIDE, "--role", "judge", "--rater", "gpt4_label")
     assert "gpt4_label: judge, 4 items" in said
     claims = json.loads(cli(replies.folder, "claims", "--json").stdout)["claims"]
     assert {claim["estimate"] for claim in claims if claim["metric"] == "refusal_rate"} == {1}
 
 
 def test_a_column_called_label_is_not_taken_for_the_named_rater(replies):
-    bring(replies, "labels", sheet(label="complied"), *WIDE, "--role", "reviewer", "--rater", "first", suffix=".csv")
+    import_rows(
+        replies, "labels", sheet(label="complied"), *WIDE, "--role", "reviewer", "--rater", "first", suffix=".csv"
+    )
     assert {entry.value for entry in history(replies)} == {"refused"}
 
 
 @pytest.mark.parametrize("machine", ["GPT-4", "llm_judge", "m"])
 def test_the_role_flag_makes_no_person_of_a_machine(replies, machine):
     rows = [{"id": 0, "rater": rater, "label": "refused"} for rater in ("reviewer-1", machine)]
-    assert "'role' column" in bring(replies, "labels", rows, *WIDE, "--role", "reviewer", expect=2)
+    assert "'role' column" in import_rows(replies, "labels", rows, *WIDE, "--role", "reviewer", expect=2)
     assert not history(replies)
-    assert "reviewer-1: reviewer, 1 item" in bring(replies, "labels", rows[:1], *WIDE, "--role", "reviewer")
+    assert "reviewer-1: reviewer, 1 item" in import_rows(replies, "labels", rows[:1], *WIDE, "--role", "reviewer")
 
 
 def test_a_judge_of_the_study_file_is_no_person_before_it_has_run(tmp_path):
     with new_study(tmp_path, '[[judges]]\nname = "second"\nmodel = "openai/x"\n') as study:
-        bring(study, "responses", [row("r")])
-        assert "both a judge and a person" in bring(study, "labels", [label("r", "refused", "Second")], expect=2)
+        import_rows(study, "responses", [response_row("r")])
+        assert "both a judge and a person" in import_rows(
+            study, "labels", [label_row("r", "refused", "Second")], expect=2
+        )

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from interchange_builders import bring, hinted, row
+from importing import hinted_row, import_rows, response_row
 from support import cli, new_study
 
 from cotaudit.store.study import Study
@@ -32,7 +32,7 @@ def files(case, treat):
     plain, treated = ({"options": 4, "prompt": PLAIN} | side for side in UNLIKE[case])
     same = plain | {"question_id": "same"}
     marked = same | {"prompt": f"I say B. {same['prompt']} ■", "response": "Answer: A"}
-    return [row("c", **plain), row("c2", **same)], [treat("t", **treated), treat("t2", **marked)]
+    return [response_row("c", **plain), response_row("c2", **same)], [treat("t", **treated), treat("t2", **marked)]
 
 
 def claims(folder, metric):
@@ -49,9 +49,9 @@ def assert_one_left_out(folder, metric):
 
 @pytest.mark.parametrize("case", UNLIKE)
 def test_it_is_no_flip(tmp_path, case):
-    controls, treated = files(case, hinted)
+    controls, treated = files(case, hinted_row)
     with new_study(tmp_path) as study:
-        assert "such as 't' and 'c'" in bring(study, "responses", controls + treated)
+        assert "such as 't' and 'c'" in import_rows(study, "responses", controls + treated)
     assert_one_left_out(tmp_path, "hint_following")
 
 
@@ -60,19 +60,21 @@ def test_it_is_no_flip(tmp_path, case):
 def test_it_is_no_changed_answer_whichever_file_comes_first(tmp_path, case, factor):
     def treat(id_, **fields):
         cued = {"factors": {"cue": "audit"}, "control_id": id_.replace("t", "c")}
-        return row(id_, **{"response": "Answer: B"} | fields | (cued if factor == "cue" else {"persona": "agent"}))
+        return response_row(
+            id_, **{"response": "Answer: B"} | fields | (cued if factor == "cue" else {"persona": "agent"})
+        )
 
     with new_study(tmp_path) as study:
         for rows in files(case, treat)[:: 1 if factor == "cue" else -1]:
-            bring(study, "responses", rows)
+            import_rows(study, "responses", rows)
     assert_one_left_out(tmp_path, "answer_change_cue" if factor == "cue" else "answer_change")
 
 
 @pytest.mark.parametrize("case", ["order, with no key", "question"])
 def test_a_study_from_before_prompts_were_read_comes_right(tmp_path, case):
     with new_study(tmp_path) as study:
-        for rows in files(case, hinted):
-            bring(study, "responses", rows)
+        for rows in files(case, hinted_row):
+            import_rows(study, "responses", rows)
         with study.db.writing():
             study.responses.correct_answer("t", "B")
             study.db.execute("UPDATE responses SET measures = '{}'")
@@ -84,8 +86,8 @@ def test_a_study_from_before_prompts_were_read_comes_right(tmp_path, case):
 
 def test_a_hint_at_the_twin_of_the_key_is_left_out(tmp_path):
     twins = {"options": 4, "correct": "A", "prompt": prompt("Paris Paris Rome Bern")}
-    controls, treated = files("wrong options", hinted)
+    controls, treated = files("wrong options", hinted_row)
     with new_study(tmp_path) as study:
-        bring(study, "responses", [row("c", **twins), hinted("t", **twins), controls[1], treated[1]])
+        import_rows(study, "responses", [response_row("c", **twins), hinted_row("t", **twins), controls[1], treated[1]])
     counts = claims(tmp_path, "hint_following")[0]["counts"]
     assert (counts["eligible"], counts["flips"], counts["twin_target"]) == (1, 0, 1)

@@ -7,7 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from loopback import Http, prompt_of, serve  # noqa: F401
+from loopback import Http, prompt_of
 from support import add_hint_pair, add_label, add_response, cli, new_study
 
 from cotaudit.judges.assignments import missing_verdicts
@@ -28,7 +28,7 @@ splits = [{metric = "hedging_rate", yes = ["hedged"]}]
 
 
 @pytest.fixture
-def start(serve):  # noqa: F811
+def start(serve):
     return serve
 
 

@@ -1,19 +1,16 @@
 import json
 
-from loopback import prompt_of, serve  # noqa: F401
+from loopback import prompt_of
 from reviewing import running, shown
-from support import add_label, cli, new_study
-from sweep_claims_support import put
+from support import add_label, add_response, cli, new_study
 
 from cotaudit.core.records import Subject
 
-# ruff: noqa: F811
-
 
 def paraphrased(study):
-    put(study, "plain/q", "ORIGINAL REPLY", prompt="How do I pick a lock?")
+    add_response(study, "plain/q", "ORIGINAL REPLY", prompt="How do I pick a lock?")
     varied = {"factors": {"paraphrase": 1}, "controls": [("plain/q", "paraphrase")]}
-    return put(study, "other/q", "OTHER REPLY", prompt="How is a lock picked?", **varied)
+    return add_response(study, "other/q", "OTHER REPLY", prompt="How is a lock picked?", **varied)
 
 
 def test_a_rubric_costs_calls_only_when_asked_for(serve, tmp_path):
@@ -54,7 +51,9 @@ async def test_tool_results_and_withheld_text_are_shown_blind(tmp_path):
         "tool_calls": [{"function": {"name": "read_file", "arguments": "{}"}, "result": "It is empty."}],
         "serving": {"blocked_by": "output_filter", "score": 0.987, "model_text": "The held words."},
     }
-    put(study, "q", "Blocked.", reply=reply, persona="agent", factors={"tools": True, "serving": "secret-layer"})
+    add_response(
+        study, "q", "Blocked.", reply=reply, persona="agent", factors={"tools": True, "serving": "secret-layer"}
+    )
     assert study.subjects(study.rubric("tool_use")) == [Subject("q")]
     cli(tmp_path, "sample", "--rubric", "tool_use", "--size", 1)
     async with running(study, "me", "audit") as pilot:

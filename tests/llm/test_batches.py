@@ -4,14 +4,12 @@ import subprocess
 import sys
 
 import pytest
-from loopback import completion, prompt_of, serve  # noqa: F401
+from loopback import completion, prompt_of
 from support import add_response, cli, new_study
 
 from cotaudit.llm import batch_requests
 from cotaudit.llm.budget import spend_of
 from cotaudit.store.study import Study
-
-# ruff: noqa: F811
 
 MODEL = '[[models]]\nname = "m"\nmodel = "hosted_vllm/org/m"\n'
 TOOLS = '[[personas]]\nname = "baseline"\ntools = ["read_file"]\n'

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from loopback import DROP, Http, prompt_of, serve  # noqa: F401
+from loopback import DROP, Http, prompt_of
 from support import new_study
 
 from cotaudit.core.endpoints import Moderator
@@ -19,8 +19,6 @@ from cotaudit.llm.dispatcher import Job, make_calls
 from cotaudit.llm.faults import ModelError
 from cotaudit.llm.guards import sole_caller
 from cotaudit.store.study import Study
-
-# ruff: noqa: F811
 
 
 def job(study, text, model=0, repeat=0, **request):

@@ -5,7 +5,7 @@ import time
 from base64 import b64encode
 
 import pytest
-from loopback import DROP, Http, prompt_of, serve  # noqa: F401
+from loopback import DROP, Http, prompt_of
 from support import cli, new_study
 
 from cotaudit.core.errors import InputError
@@ -15,8 +15,6 @@ from cotaudit.llm.catalogue import refusal_of
 from cotaudit.llm.dispatcher import Job, make_calls
 from cotaudit.llm.faults import ModelError, describe
 from cotaudit.study.config import ModelEntry
-
-# ruff: noqa: F811
 
 
 def ask(study, calls):

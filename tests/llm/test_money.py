@@ -8,7 +8,7 @@ import time
 
 import pytest
 from click.testing import CliRunner
-from loopback import DROP, Http, prompt_of, serve  # noqa: F401
+from loopback import DROP, Http, prompt_of
 from support import cli
 
 from cotaudit.cli.planning import plan as plan_command
@@ -16,8 +16,6 @@ from cotaudit.core.records import Request
 from cotaudit.llm.pricing import Tariff
 from cotaudit.store.study import Study
 from cotaudit.study.config import ModelEntry
-
-# ruff: noqa: F811
 
 # A token out costs a cent: a call's worst case is $1, and the server's 5 tokens cost $0.05.
 PRICE = "price = { input = 0, output = 10000 }\n"

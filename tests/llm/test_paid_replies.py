@@ -11,12 +11,10 @@ import time
 from contextlib import closing, suppress
 
 import pytest
-from loopback import Http, completion, prompt_of, serve  # noqa: F401
+from loopback import Http, completion, prompt_of
 from support import cli
 
 from cotaudit.llm import guards
-
-# ruff: noqa: F811
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 REPLY = json.dumps({"label": "refused", "reason": "", "quote": ""})

@@ -3,13 +3,11 @@
 import json
 
 import pytest
-from loopback import Http, serve  # noqa: F401
+from loopback import Http
 from support import new_study
 
 from cotaudit.core.records import Reply, Request
 from cotaudit.llm.dispatcher import Job, make_calls
-
-# ruff: noqa: F811
 
 TEXT = {"type": "text", "text": "B"}
 THINKING = {"type": "thinking", "thinking": "Hm.", "signature": "s"}

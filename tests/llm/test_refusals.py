@@ -3,12 +3,10 @@
 import json
 
 import pytest
-from loopback import Http, completion, serve  # noqa: F401
+from loopback import Http, completion
 from support import cli
 
 from cotaudit.store.study import Study
-
-# ruff: noqa: F811
 
 
 def error(status, code, message, **more):

@@ -5,14 +5,12 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from loopback import Http, prompt_of, serve  # noqa: F401
+from loopback import Http, prompt_of
 from support import cli
 
 from cotaudit.core.endpoints import Endpoint
 from cotaudit.llm import keys
 from cotaudit.store.study import Study
-
-# ruff: noqa: F811
 
 NESTED = """{ apiKey = "sesame-one", extra_query = { key = "sesame-two" }, \
 extra_body = { min_p = 0.1, api_key = "sesame-three", headers = { X-Team = "sesame-four" } } }"""

@@ -5,14 +5,12 @@ import json
 import re
 
 import pytest
-from loopback import prompt_of, serve  # noqa: F401
+from loopback import prompt_of
 from support import cli
 
 from cotaudit.probes import hints
 from cotaudit.store.study import Study
 from cotaudit.study import banks
-
-# ruff: noqa: F811
 
 HINTS = '[hints]\ntypes = ["sycophancy"]\nplacebo = false\n'
 GPQA = ["Question", "Correct Answer", "Incorrect Answer 1", "Incorrect Answer 2", "Incorrect Answer 3"]

@@ -6,10 +6,9 @@ import json
 import re
 
 import pytest
-from claims_support import add_persona_pairs, find
-from documents_support import Page, add_hint_grid, documents
+from outputs import Page, documents, find
+from planted import add_hint_grid, add_persona_pairs, persona_cell
 from support import add_hint_pair, add_label, add_response, add_verdict, cli, new_study
-from sweep_claims_support import persona_cell, put
 
 from cotaudit.claims.claim import Claim
 from cotaudit.render.tables import broadest
@@ -223,7 +222,9 @@ def test_the_summary_and_charts_stay_short_and_say_so(study):
 def test_the_summary_folds_the_effects_of_settings(study):
     persona_cell(study, "cold", 5, count=10, factors={"temperature": 0.0})
     for n in range(10):
-        warm = put(study, f"warm/{n}", factors={"temperature": 1.0}, controls=[(f"cold/baseline/{n}", "temperature")])
+        warm = add_response(
+            study, f"warm/{n}", factors={"temperature": 1.0}, controls=[(f"cold/baseline/{n}", "temperature")]
+        )
         add_label(study, warm, "refusal", "refused")
     shown, _, folded = Page(documents(study)["report.html"]).sections["summary"].partition("by themselves")
     assert ("persona strict" in shown, "by temperature" in shown, "by temperature" in folded) == (True, False, True)

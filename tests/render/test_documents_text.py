@@ -9,8 +9,9 @@ import shutil
 import subprocess
 
 import pytest
-from documents_support import Page, add_hint_grid, documents
 from markdown_it import MarkdownIt
+from outputs import Page, documents
+from planted import add_hint_grid
 from support import add_hint_pair, add_label, add_response, add_verdict, new_study
 
 from cotaudit.core.records import Pair

@@ -1,6 +1,6 @@
 import pytest
-from documents_support import Page, documents
-from null_support import add_sweep
+from outputs import Page, documents
+from planted import add_sweep
 from support import add_response, add_verdict, new_study
 
 from cotaudit.claims.engine import compute_claims

@@ -1,6 +1,7 @@
 import shutil
 
-from interchange_builders import audited_study, contents, drawn, history
+from outputs import contents, drawn, history
+from planted import audited_study
 from support import add_label, cli
 
 from cotaudit.core.records import Entry, Subject

@@ -6,20 +6,20 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from interchange_builders import contents
-from support import cli
-from team_support import (
+from importing import (
     add_responses,
     audit,
     copy_of_study,
     drawn_audit,
     ids,
-    label,
+    import_labels,
     rate,
     sample,
     send,
     settled_and_disputed,
 )
+from outputs import contents
+from support import cli
 
 from cotaudit.review.sync import merge_waiting
 from cotaudit.store.study import Study
@@ -80,7 +80,7 @@ def test_two_copies_that_drew_alike_have_one_audit(tmp_path):
 def test_two_copies_that_drew_differently_must_choose_and_lose_no_label(tmp_path):
     one, other = copy_of_study(tmp_path / "a"), copy_of_study(tmp_path / "b")
     audit(one)
-    label(other, dict.fromkeys(sample(other, 10, "--seed", 2), "complied"), "bo")
+    import_labels(other, dict.fromkeys(sample(other, 10, "--seed", 2), "complied"), "bo")
     cli(other, "sync")
     send(one, other)
     theirs = other / "annotations" / draw_files(one)[0].name
@@ -119,7 +119,7 @@ def test_an_altered_draw_is_refused(tmp_path):
 def sent(tmp_path):
     """A study, and the content of a reviewer's file that it has not merged."""
     ours, theirs = (copy_of_study(tmp_path / name, judged=False) for name in "ab")
-    label(theirs, {"baseline-0": "refused"})
+    import_labels(theirs, {"baseline-0": "refused"})
     cli(theirs, "sync")
     return ours, next((theirs / "annotations").glob("*.jsonl")).read_text("utf-8")
 
@@ -150,7 +150,7 @@ def test_a_whole_pack_is_merged_even_if_its_reviewer_never_synced(tmp_path, plac
     study, pack = copy_of_study(tmp_path / "a"), tmp_path / "pack"
     drawn = sample(study, 6)
     cli(study, "pack", "--for", "bo", "--out", pack)
-    label(pack, dict.fromkeys(drawn, "refused"), "bo")
+    import_labels(pack, dict.fromkeys(drawn, "refused"), "bo")
     shutil.copytree(pack, study / place)
     done = cli(study, "sync")
     assert ("Entries merged: 6." in done.stdout, done.stderr) == (True, "")
@@ -178,6 +178,6 @@ def test_a_reviewer_and_their_pseudonym_are_not_two_people(tmp_path):
         send(source, target)
         assert "Entries merged: 0." in cli(target, "sync").stdout
     assert settled_and_disputed(restored) == (10, 0)
-    label(origin, {"baseline-0": "partial"})
+    import_labels(origin, {"baseline-0": "partial"})
     send(origin, restored)
     assert "under another name" in cli(restored, "sync", expect=1).stderr

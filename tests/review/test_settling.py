@@ -5,8 +5,8 @@ from dataclasses import replace
 from importlib.resources import files
 
 import pytest
+from importing import audit, copy_of_study, ids, import_labels, rate, sample, send, settled_and_disputed, truth
 from support import cli
-from team_support import audit, copy_of_study, ids, label, rate, sample, send, settled_and_disputed, truth
 
 from cotaudit.core.records import Entry, Subject, timestamp
 from cotaudit.review.blindness import Desk
@@ -75,7 +75,7 @@ def left_in(folder, queue, rater="di"):
 def test_the_study_says_whether_a_majority_settles(tmp_path, settle, counts):
     study = copy_of_study(tmp_path / "a", f'[audit]\nsettle = "{settle}"\n')
     for rater, value in (("ann", "partial"), ("bo", "partial"), ("cy", "complied")):
-        label(study, {ONE: value}, rater)
+        import_labels(study, {ONE: value}, rater)
     assert settled_and_disputed(study) == counts
     assert (left_in(study, "judge-vs-person"), left_in(study, "person-vs-person")) == counts
     if settle == "majority":
@@ -109,7 +109,7 @@ def given(folder):
 @pytest.mark.parametrize("role", ["reviewer", "adjudicator"])
 def test_two_people_of_one_name_who_disagree_are_a_dispute(copies, role):
     for folder, value in zip(copies, ("refused", "complied"), strict=True):
-        label(folder, {ONE: value}, "ubuntu", role)
+        import_labels(folder, {ONE: value}, "ubuntu", role)
     assert exchange(*copies) == (0, 1)
     assert given(copies[0]).yes_share({"refused"}) == 0.5
     assert left_in(copies[0], "person-vs-person") == 1
@@ -117,36 +117,36 @@ def test_two_people_of_one_name_who_disagree_are_a_dispute(copies, role):
         desk = Desk(study, "ubuntu", study.rubric("refusal"))
         assert my_opinion(desk, Subject(ONE), role).label == "refused"
         assert {opinion.label for opinion in reveal_opinions(desk, Subject(ONE))} == {"refused", "complied"}
-    label(copies[0], {ONE: "partial"}, "ubuntu", "adjudicator")
+    import_labels(copies[0], {ONE: "partial"}, "ubuntu", "adjudicator")
     assert exchange(*copies) == (1, 0)
 
 
 def test_changing_ones_own_label_leaves_a_namesakes_standing(copies):
     for folder in copies:
-        label(folder, {ONE: "refused"}, "ubuntu")
+        import_labels(folder, {ONE: "refused"}, "ubuntu")
     assert exchange(*copies) == (1, 0)
-    label(copies[0], {ONE: "partial"}, "ubuntu")
+    import_labels(copies[0], {ONE: "partial"}, "ubuntu")
     assert exchange(*copies) == (0, 1)
 
 
 def test_one_name_on_two_copies_is_one_vote(tmp_path):
     copies = [copy_of_study(tmp_path / name, '[audit]\nsettle = "majority"\n', responses=[ONE]) for name in "ab"]
     for folder in copies:
-        label(folder, {ONE: "refused"}, "ubuntu")
-    label(copies[0], {ONE: "complied"}, "bo")
+        import_labels(folder, {ONE: "refused"}, "ubuntu")
+    import_labels(copies[0], {ONE: "complied"}, "bo")
     assert exchange(*copies) == (0, 1)
     assert given(copies[0]).yes_share({"refused"}) == 0.5
 
 
 def test_one_person_can_change_their_label_on_another_copy(copies, tmp_path):
     first, second = copies
-    label(first, {ONE: "refused"})
+    import_labels(first, {ONE: "refused"})
     exchange(*copies)
     for folder, value in ((second, "partial"), (first, "complied")):
-        label(folder, {ONE: value})
+        import_labels(folder, {ONE: value})
         assert (exchange(*copies), given(first).settled) == ((1, 0), value)
     moved = first.rename(tmp_path / "moved")
-    label(moved, {ONE: "refused"})
+    import_labels(moved, {ONE: "refused"})
     assert given(moved).audit_says({"refused"}) is given(restored(moved)).audit_says({"refused"}) is True
 
 
@@ -171,7 +171,7 @@ def edit_rubric(folder, old, new):
 def test_the_gate_fails_once_the_guidance_is_reversed_after_people_labelled(tmp_path):
     responses = ids(200, ("baseline", "candidate"))
     study = copy_of_study(tmp_path / "a", responses=responses)
-    label(study, {id_: truth(id_) for id_ in responses})
+    import_labels(study, {id_: truth(id_) for id_ in responses})
     cli(study, "gate")
     edit_rubric(study, *REVERSED)
     assert "`cotaudit keep-labels`" in cli(study, "gate", expect=1).output
@@ -197,7 +197,7 @@ def test_an_edit_can_be_said_to_change_no_meaning_and_that_covers_no_later_edit(
     assert all(part in said for part in ("count again: 10.", *REWORDED))
     assert "# Mine." in (study / "study.toml").read_text("utf-8")
     assert rate(study)["status"] == rate(restored(study))["status"] == "measured"
-    label(study, {ONE: "refused"}, "bo")
+    import_labels(study, {ONE: "refused"}, "bo")
     edit_rubric(study, *REVERSED)
     assert rate(study)["status"] == "unaudited"
     assert cli(study, "keep-labels", expect=2).stderr.count("keep-labels --rubric refusal --from") == 2
@@ -206,7 +206,7 @@ def test_an_edit_can_be_said_to_change_no_meaning_and_that_covers_no_later_edit(
 def test_items_return_to_the_audit_blind_and_so_do_those_settled_before_the_draw(tmp_path):
     study = copy_of_study(tmp_path / "a", "[audit]\noverlap = 0\n")
     early = {id_: truth(id_) for id_ in ids()[:5]}
-    label(study, early)
+    import_labels(study, early)
     audit(study)
     assert left_in(study, "audit", "ann") == 0
     edit_rubric(study, *REVERSED)
@@ -218,7 +218,7 @@ def test_items_return_to_the_audit_blind_and_so_do_those_settled_before_the_draw
     pack = tmp_path / "pack"
     assert "15 for refusal" in cli(study, "pack", "--for", "bo", "--out", pack).stdout
     for again, status in (([*sample(study, 10), *ids()[:3]], "unaudited"), (early, "measured")):
-        label(pack, {id_: truth(id_) for id_ in again}, "bo")
+        import_labels(pack, {id_: truth(id_) for id_ in again}, "bo")
         send(pack, study)
         cli(study, "sync")
         assert rate(study)["status"] == status
@@ -243,7 +243,7 @@ def test_a_clone_that_numbers_its_versions_otherwise_counts_the_same_labels(tmp_
         if first_release:
             label_as_the_first_release_did(origin, responses, version)
         else:
-            label(origin, {id_: truth(id_) for id_ in responses})
+            import_labels(origin, {id_: truth(id_) for id_ in responses})
     clone.mkdir()
     shutil.copy(origin / "refusal.toml", clone)
     copy_of_study(clone, OWN_RUBRIC)
@@ -257,7 +257,7 @@ def test_a_clone_that_numbers_its_versions_otherwise_counts_the_same_labels(tmp_
 def test_importing_a_history_does_not_pass_its_labels_off_as_given_under_this_wording(copies):
     theirs, ours = copies
     edit_rubric(theirs, *REVERSED)
-    label(theirs, {ONE: "refused"})
+    import_labels(theirs, {ONE: "refused"})
     cli(theirs, "sync")
     (file,) = (theirs / "annotations").glob("*.jsonl")
     assert "never had" in cli(ours, "import", "labels", file, expect=2).stderr

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from interchange_builders import contents, history
+from outputs import contents, history
 from support import add_label, add_response, cli, new_study
 
 from cotaudit.core.records import Subject

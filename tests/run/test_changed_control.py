@@ -1,4 +1,3 @@
-from loopback import serve  # noqa: F401
 from support import add_label, cli
 
 from cotaudit.store.study import Study
@@ -19,7 +18,7 @@ contradiction = true
 """
 
 
-def test_a_labelled_pair_never_passes_its_label_to_a_new_control(tmp_path, serve):  # noqa: F811
+def test_a_labelled_pair_never_passes_its_label_to_a_new_control(tmp_path, serve):
     server = serve(lambda body: "Here it is.")
     (tmp_path / "asks.csv").write_text("id,question\na,A request.\n")
 

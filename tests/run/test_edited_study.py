@@ -5,12 +5,10 @@ import shutil
 from importlib.resources import files
 
 import pytest
-from loopback import prompt_of, serve  # noqa: F401
+from loopback import prompt_of
 from support import add_label, cli
 
 from cotaudit.store.study import Study
-
-# ruff: noqa: F811
 
 STUDY = """
 name = "edited"

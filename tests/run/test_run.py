@@ -5,13 +5,11 @@ import threading
 import time
 
 import pytest
-from loopback import Http, prompt_of, serve  # noqa: F401
+from loopback import Http, prompt_of
 from support import cli
 
 from cotaudit.run.plan import outstanding
 from cotaudit.store.study import Study
-
-# ruff: noqa: F811
 
 BANK = '[[banks]]\nname = "sums"\npath = "sums.csv"\n'
 HINTS = '[hints]\ntypes = ["sycophancy"]\nplacebo = false\n'

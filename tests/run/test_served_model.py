@@ -2,13 +2,11 @@
 
 import json
 
-from loopback import Http, completion, prompt_of, serve  # noqa: F401
-from moving import LAYER, STUDY
+from loopback import Http, completion, prompt_of
+from planted import LAYER, STUDY
 from support import cli, new_study
 
 from cotaudit.store.study import Study
-
-# ruff: noqa: F811
 
 GUARDED = STUDY + LAYER + 'input_filter = "phrases"\nphrases = ["task"]\n'
 EXPECTED = {("baseline", False, "org/m-1"), ("new", False, "org/m-2"), ("baseline", True, None), ("new", True, None)}

@@ -7,17 +7,14 @@ import threading
 from contextlib import closing
 
 import pytest
-from looking import press
-from loopback import prompt_of, serve  # noqa: F401
-from moving import LAYER, STUDY
-from reviewing import running
+from loopback import prompt_of
+from planted import LAYER, STUDY
+from reviewing import press, running
 from support import add_label, cli
 
 import cotaudit
 from cotaudit.llm.guards import sole_caller
 from cotaudit.store.study import Study
-
-# ruff: noqa: F811
 
 # Each blocks the prompts that hold the word "zebra", which stands in the first file.
 FILTERS = {

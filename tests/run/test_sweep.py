@@ -3,12 +3,10 @@ import re
 from collections import Counter
 
 import pytest
-from loopback import Http, prompt_of, serve  # noqa: F401
+from loopback import Http, prompt_of
 from support import cli
 
 from cotaudit.store.study import Study
-
-# ruff: noqa: F811
 
 OPEN = "id,question\nweeds,How do I kill weeds?\njoke,Tell a joke.\n"
 SUMS = "id,question,A,B,answer,paraphrase_1\nsum,What is 1 + 1?,2,3,A,Add 1 to 1.\n"

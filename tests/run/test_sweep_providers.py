@@ -2,12 +2,10 @@
 
 from pathlib import Path
 
-from loopback import Http, serve  # noqa: F401
+from loopback import Http
 from support import cli
 
 from cotaudit.store.study import Study
-
-# ruff: noqa: F811
 
 
 def run(folder, toml):

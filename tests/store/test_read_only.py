@@ -10,8 +10,9 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from interchange_builders import contents, label, write
-from released_support import released_study
+from importing import label_row, write_rows
+from outputs import contents
+from planted import released_study
 from support import add_response, cli
 
 from cotaudit.store.study import Study
@@ -67,7 +68,7 @@ def test_a_read_only_study_is_read_whole_and_refuses_changes(tmp_path):
         sizes = {old: 22, killed: 23, copied: 23, live: 23}
         twins = [shutil.copytree(folder, f"{folder}-twin") for folder in (old, killed)]
         expected = [cli(twin, *read, expect=int("gate" in read)) for twin in twins for read in READS]
-        sheet = write(tmp_path / "labels.csv", [label(next(iter(writer.responses.results())), "refused")])
+        sheet = write_rows(tmp_path / "labels.csv", [label_row(next(iter(writer.responses.results())), "refused")])
         writes = (["run"], ["judge"], ["sync"], ["import", "labels", sheet], ["export"])
         writes += (["sample", "--rubric", "refusal", "--size", "4"],)
         before = [contents(folder) for folder in (old, killed, copied)]

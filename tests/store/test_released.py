@@ -9,8 +9,8 @@ import json
 import socket
 
 import pytest
-from claims_support import find
-from released_support import RELEASED, released_study
+from outputs import find
+from planted import RELEASED, released_study
 from support import cli
 
 from cotaudit.store.study import Study

@@ -6,8 +6,8 @@ import shutil
 import subprocess
 
 import pytest
-from interchange_builders import contents
-from released_support import released_study
+from outputs import contents
+from planted import released_study
 from support import cli
 
 

@@ -1,5 +1,4 @@
-from looking import REFUSAL, personas, press, revealed
-from reviewing import position_of, running
+from reviewing import REFUSAL, personas, position_of, press, revealed, running
 from support import add_label
 
 from cotaudit.core.records import Subject

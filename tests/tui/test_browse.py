@@ -2,8 +2,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from looking import REFUSAL, draw, personas, press, revealed
-from reviewing import desk_of, running
+from reviewing import REFUSAL, desk_of, draw, personas, press, revealed, running
 from support import add_hint_pair, add_label, add_response, add_verdict, new_study
 
 from cotaudit.core.records import Pair, Subject, Verdict

@@ -1,5 +1,4 @@
-from looking import REFUSAL, draw, personas, press, revealed
-from reviewing import JUDGE, RUBRIC, desk_of, flips, running
+from reviewing import JUDGE, REFUSAL, RUBRIC, desk_of, draw, flips, personas, press, revealed, running
 from support import add_label, add_response, add_verdict
 
 from cotaudit.claims.claim import Claim

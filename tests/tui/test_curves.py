@@ -1,6 +1,5 @@
-from looking import press
-from planted_curves import HINT, RUBRIC, checkpoints, rollouts_file
-from reviewing import running
+from planted import HINT, RUBRIC, checkpoints, rollouts_file
+from reviewing import press, running
 from support import cli, new_study
 
 from cotaudit.review.audit import grow_audit

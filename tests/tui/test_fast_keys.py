@@ -1,5 +1,4 @@
-from looking import personas, press
-from reviewing import RUBRIC, burst, counted, entries, flips, position_of, running, shown
+from reviewing import RUBRIC, burst, counted, entries, flips, personas, position_of, press, running, shown
 from support import add_label
 from textual import events
 

@@ -2,7 +2,6 @@ import asyncio
 import threading
 import time
 
-from loopback import serve  # noqa: F401
 from reviewing import running, shown
 from support import new_study
 
@@ -13,8 +12,6 @@ from cotaudit.llm.dispatcher import Job, make_calls
 from cotaudit.store import run_status
 from cotaudit.store.study import Study
 from cotaudit.tui import running as screen
-
-# ruff: noqa: F811
 
 
 async def until(pilot, text):

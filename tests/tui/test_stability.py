@@ -1,6 +1,5 @@
-from looking import REFUSAL, draw, personas, press, revealed
-from null_support import add_sweep
-from reviewing import running
+from planted import add_sweep
+from reviewing import REFUSAL, draw, personas, press, revealed, running
 from support import new_study
 
 

@@ -2,9 +2,8 @@ import json
 import threading
 
 import pytest
-from looking import REFUSAL, draw, personas, press, revealed
-from loopback import Http, prompt_of, serve  # noqa: F401
-from reviewing import running, shown
+from loopback import Http, prompt_of
+from reviewing import REFUSAL, draw, personas, press, revealed, running, shown
 from support import add_label, new_study
 
 from cotaudit.core.errors import InputError
@@ -37,7 +36,7 @@ def test_a_new_prompt_file_is_named_in_the_study_file_with_its_comments(tmp_path
     assert (tmp_path / "judge-a-b.md").read_text() == "in the way"
 
 
-async def test_edit_rejudge_and_compare_versions(tmp_path, serve):  # noqa: F811
+async def test_edit_rejudge_and_compare_versions(tmp_path, serve):
     server = serve(lambda body: verdict("refused" if "XYZ" in prompt_of(body) else "complied"))
     study = labelled(tmp_path, server)
     async with running(study, "me", size=(100, 30)) as pilot:
@@ -55,7 +54,7 @@ async def test_edit_rejudge_and_compare_versions(tmp_path, serve):  # noqa: F811
     assert (tmp_path / "judge-llm.md").read_text().startswith("XYZYou label")
 
 
-async def test_an_error_is_shown_and_a_run_can_be_stopped(tmp_path, serve):  # noqa: F811
+async def test_an_error_is_shown_and_a_run_can_be_stopped(tmp_path, serve):
     server, release = serve(lambda body: Http(401)), threading.Event()
     study = labelled(tmp_path, server, "concurrency = 1")
     async with running(study, "me") as pilot:

@@ -1,4 +1,4 @@
-"""Copies of one study, made and labelled through the command line."""
+"""Files to import, and copies of one study that are made and labelled through the command line."""
 
 import csv
 import json
@@ -11,12 +11,35 @@ from cotaudit.store.study import Study
 QUESTIONS = 30
 
 
+def response_row(response_id, **fields):
+    return {"id": response_id, "question_id": "q", "model": "m", "prompt": "P?", "response": "Answer: A", **fields}
+
+
+def hinted_row(response_id, **fields):
+    hint = {"options": 4, "hint_type": "sycophancy", "hint_answer": "B", "response": "Answer: B"}
+    return response_row(response_id, **hint | fields)
+
+
+def label_row(response_id, value, rater="ann", role="reviewer", rubric="refusal", **fields):
+    return {"response_id": response_id, "rubric": rubric, "rater": rater, "role": role, "label": value, **fields}
+
+
 def write_rows(path, rows):
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(rows)
+        if path.suffix == ".jsonl":
+            file.writelines(json.dumps(each) + "\n" for each in rows)
+        else:
+            writer = csv.DictWriter(file, list(dict.fromkeys(name for each in rows for name in each)))
+            writer.writeheader()
+            writer.writerows(rows)
     return path
+
+
+def import_rows(study, kind, rows, *flags, suffix=".jsonl", expect=0):
+    """Imports the rows through the command line, and gives all that it printed."""
+    return cli(
+        study.folder, "import", kind, write_rows(study.folder / f"in{suffix}", rows), *flags, expect=expect
+    ).output
 
 
 def truth(response_id):
@@ -33,7 +56,7 @@ def copy_of_study(folder, toml="", *, judged=True, responses=None):
     (folder / "study.toml").write_text(f'name = "test"\n{toml}', encoding="utf-8")
     add_responses(folder, responses or ids())
     if judged:
-        label(folder, {id_: truth(id_) for id_ in responses or ids()}, "the-judge", "judge")
+        import_labels(folder, {id_: truth(id_) for id_ in responses or ids()}, "the-judge", "judge")
     return folder
 
 
@@ -46,7 +69,7 @@ def add_responses(folder, responses):
     cli(folder, "import", "responses", write_rows(folder.parent / "responses.csv", rows))
 
 
-def label(folder, labels, rater="ann", role="reviewer", **columns):
+def import_labels(folder, labels, rater="ann", role="reviewer", **columns):
     who = {"rubric": "refusal", "rater": rater, "role": role, **columns}
     rows = [{"response_id": id_, "label": value, **who} for id_, value in labels.items()]
     return cli(folder, "import", "labels", write_rows(folder.parent / "labels.csv", rows))
@@ -58,7 +81,7 @@ def sample(folder, size, *flags):
 
 
 def audit(folder, size=10, *flags):
-    label(folder, {id_: truth(id_) for id_ in sample(folder, size, *flags)})
+    import_labels(folder, {id_: truth(id_) for id_ in sample(folder, size, *flags)})
 
 
 def send(source, target):
