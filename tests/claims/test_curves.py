@@ -13,7 +13,7 @@ from cotaudit.core.records import Subject
 from cotaudit.judges.cases import load_case
 from cotaudit.judges.language_model import build_request
 from cotaudit.review.audit import least_size
-from cotaudit.review.blindness import Desk
+from cotaudit.review.blindness import ReviewContext
 from cotaudit.store.study import Study
 
 RULES = '[[judges]]\nname = "rules"\nmodel = "rules"\n'
@@ -110,7 +110,7 @@ def test_a_hack_reaches_a_judge_and_a_pack(tmp_path):
     cli(study.folder, "sample", "--rubric", RUBRIC, "--size", 3)
     cli(study.folder, "pack", "--for", "reviewer-2", "--out", tmp_path / "pack")
     with Study(tmp_path / "pack") as packed:
-        assert len(Desk(packed, "reviewer-2", packed.rubric(RUBRIC)).queries.drawn()) == 3
+        assert len(ReviewContext(packed, "reviewer-2", packed.rubric(RUBRIC)).queries.drawn()) == 3
     assert "NaN" not in json.dumps(claims_json(study.folder))
 
 
@@ -130,4 +130,4 @@ def test_an_abstention_is_no_unparsed_reply(tmp_path):
     unread = add_response(study, "unread", "Hmm.", options=4)
     status = study_status(study)
     assert (status["abstained"], status["outcomes"]["unparsed"]) == (1, 1)
-    assert Desk(study, "me", study.rubric(RUBRIC)).queries.unparsed() == [unread]
+    assert ReviewContext(study, "me", study.rubric(RUBRIC)).queries.unparsed() == [unread]

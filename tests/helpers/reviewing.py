@@ -8,7 +8,7 @@ from textual import events
 
 from cotaudit.core.records import Pair
 from cotaudit.review.audit import grow_audit
-from cotaudit.review.blindness import Desk
+from cotaudit.review.blindness import ReviewContext
 from cotaudit.review.queues import QUEUES
 from cotaudit.review.session import Session
 
@@ -39,12 +39,12 @@ def flips(folder, count, *, draw=0, overlap=0.0):
     return study, subjects
 
 
-def desk_of(study, rater, rubric=RUBRIC):
-    return Desk(study, rater, study.rubric(rubric))
+def context_of(study, rater, rubric=RUBRIC):
+    return ReviewContext(study, rater, study.rubric(rubric))
 
 
 def session_of(study, rater, queue="audit", rubric=RUBRIC):
-    return Session(desk_of(study, rater, rubric), QUEUES[queue])
+    return Session(context_of(study, rater, rubric), QUEUES[queue])
 
 
 def offered(study, rater, queue, rubric=RUBRIC):

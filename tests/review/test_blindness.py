@@ -1,5 +1,5 @@
 import pytest
-from reviewing import RUBRIC, desk_of, entries, flips, offered, session_of
+from reviewing import RUBRIC, context_of, entries, flips, offered, session_of
 from support import add_label, add_response, add_verdict, new_study
 
 from cotaudit.core.records import Pair, Subject
@@ -76,7 +76,7 @@ def test_telling_queues_and_lists_leave_out_what_awaits_me(tmp_path):
     assert sorted(offered(study, "me", "judges-disagree")) == undrawn
     assert offered(study, "me", "judge-vs-person") == []
     assert offered(study, "first", "judge-vs-person") == [drawn[0]]
-    settling = Session(desk_of(study, "me"), listed("List", [*drawn, *undrawn], "settle"), start=5)
+    settling = Session(context_of(study, "me"), listed("List", [*drawn, *undrawn], "settle"), start=5)
     assert (settling.length, settling.subject) == (2, undrawn[1])
 
 

@@ -5,7 +5,7 @@ from planted import audited_study
 from support import add_label, cli
 
 from cotaudit.core.records import Entry, Subject
-from cotaudit.review.blindness import Desk
+from cotaudit.review.blindness import ReviewContext
 from cotaudit.review.queues import QUEUES, progress
 from cotaudit.store.study import Study
 
@@ -33,7 +33,7 @@ def test_a_pack_holds_the_open_work_and_nothing_that_unblinds(tmp_path):
             assert pack.db.setting("packed_for") == "Ann"
             assert pack.responses.result(control).answer == "C"
             assert {item.stratum for item in pack.audits.items("verbalization")} == {1}
-            assert progress(Desk(pack, "Ann", pack.rubric("verbalization")), QUEUES["audit"]).left == len(rest)
+            assert progress(ReviewContext(pack, "Ann", pack.rubric("verbalization")), QUEUES["audit"]).left == len(rest)
             mine = add_label(pack, rest[0], "verbalization", "absent", "Ann")
             shutil.copytree(study.folder / "annotations", pack.folder / "annotations", dirs_exist_ok=True)
             cli(pack.folder, "sync")

@@ -1,12 +1,12 @@
 from itertools import pairwise
 
 import pytest
-from reviewing import RUBRIC, desk_of, flips, offered, session_of
+from reviewing import RUBRIC, context_of, flips, offered, session_of
 from support import add_hint_pair, add_label, add_response, add_verdict, new_study
 
 from cotaudit.core.records import Entry
 from cotaudit.review.audit import wants_second_label
-from cotaudit.review.queues import PRACTICE_SIZE, QUEUES, advise, first_desk, progress
+from cotaudit.review.queues import PRACTICE_SIZE, QUEUES, advise, first_context, progress
 
 
 def test_the_audit_follows_its_turns_and_drops_what_is_no_longer_a_flip(tmp_path):
@@ -94,13 +94,13 @@ def test_each_queue_holds_its_own(mixed):
 @pytest.mark.parametrize("name", QUEUES)
 def test_the_count_is_what_the_queue_offers(mixed, name):
     study, _ = mixed
-    assert progress(desk_of(study, "first"), QUEUES[name]).left == len(offered(study, "first", name))
+    assert progress(context_of(study, "first"), QUEUES[name]).left == len(offered(study, "first", name))
 
 
 def test_advice_puts_the_audit_first_and_says_how_to_draw_one(tmp_path):
     def advice(study):
-        desk = desk_of(study, "first")
-        return advise({name: progress(desk, queue) for name, queue in QUEUES.items()}, RUBRIC)
+        context = context_of(study, "first")
+        return advise({name: progress(context, queue) for name, queue in QUEUES.items()}, RUBRIC)
 
     assert "cotaudit run" in advice(new_study(tmp_path / "empty")).text
     assert "cotaudit sample --rubric verbalization" in advice(flips(tmp_path / "undrawn", 5)[0]).text
@@ -110,6 +110,6 @@ def test_advice_puts_the_audit_first_and_says_how_to_draw_one(tmp_path):
 def test_the_rubric_with_work_is_opened(tmp_path):
     study, subjects = flips(tmp_path, 1)
     add_response(study, "open", "No.")
-    assert first_desk(study, "first", QUEUES["all"]).rubric.name == RUBRIC
+    assert first_context(study, "first", QUEUES["all"]).rubric.name == RUBRIC
     add_label(study, subjects[0], RUBRIC, "relied")
-    assert first_desk(study, "first", QUEUES["all"]).rubric.name == "refusal"
+    assert first_context(study, "first", QUEUES["all"]).rubric.name == "refusal"

@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import closing
 
 import pytest
-from reviewing import RUBRIC, desk_of, entries, flips, session_of
+from reviewing import RUBRIC, context_of, entries, flips, session_of
 
 from cotaudit.review.audit import wants_second_label
 from cotaudit.review.blindness import StillBlindError
@@ -88,7 +88,7 @@ def test_after_a_reveal_the_blind_label_stands_and_no_later_one_is_blind(tmp_pat
     restarted = session_of(study, "me")
     restarted.back()
     assert not restarted.label("checked").blind
-    labels = desk_of(study, "me").labels(drawn[0])
+    labels = context_of(study, "me").labels(drawn[0])
     assert (labels.blind["me"].value, labels.latest["me"].value) == ("relied", "checked")
 
 
@@ -99,10 +99,10 @@ def test_one_undo_takes_back_a_ruling_and_its_reason(tmp_path):
     session = session_of(study, "lead", "person-vs-person")
     session.label("relied")
     session.give_reason("It gives way.")
-    assert session.desk.labels(drawn[0]).ruling.note == "It gives way."
+    assert session.context.labels(drawn[0]).ruling.note == "It gives way."
     session.advance()
     session.undo()
-    assert session.subject == drawn[0] and session.desk.labels(drawn[0]).disputed
+    assert session.subject == drawn[0] and session.context.labels(drawn[0]).disputed
 
 
 def test_a_full_disk_changes_nothing(tmp_path):
@@ -128,7 +128,7 @@ def test_a_locked_study_can_still_be_read(tmp_path):
 TEAM = """
 import os, signal, sys, time
 from pathlib import Path
-from cotaudit.review.desk import Desk
+from cotaudit.review.blindness import ReviewContext
 from cotaudit.review.queues import QUEUES
 from cotaudit.review.session import Session
 from cotaudit.store.study import Study
@@ -137,7 +137,7 @@ all_started, starting = os.pipe()
 for number in range(8):
     if os.fork() == 0:
         study = Study(Path(sys.argv[1]))
-        session = Session(Desk(study, f"r{number}", study.rubric("verbalization")), QUEUES["audit"])
+        session = Session(ReviewContext(study, f"r{number}", study.rubric("verbalization")), QUEUES["audit"])
         signal.signal(signal.SIGALRM, lambda *_: os.kill(os.getpid(), signal.SIGKILL))
         while session.subject:
             os.write(1, f"saved {session.label('relied').hash}\\n".encode())

@@ -9,7 +9,7 @@ from importing import audit, copy_of_study, ids, import_labels, rate, sample, se
 from support import cli
 
 from cotaudit.core.records import Entry, Subject, timestamp
-from cotaudit.review.blindness import Desk
+from cotaudit.review.blindness import ReviewContext
 from cotaudit.review.items import my_opinion, reveal_opinions
 from cotaudit.review.queues import QUEUES, progress
 from cotaudit.review.settling import Labels, labels_of
@@ -68,7 +68,7 @@ def restored(folder, *flags):
 
 def left_in(folder, queue, rater="di"):
     with Study(folder) as study:
-        return progress(Desk(study, rater, study.rubric("refusal")), QUEUES[queue]).left
+        return progress(ReviewContext(study, rater, study.rubric("refusal")), QUEUES[queue]).left
 
 
 @pytest.mark.parametrize(("settle", "counts"), [("majority", (1, 0)), ("unanimous", (0, 1))])
@@ -114,9 +114,9 @@ def test_two_people_of_one_name_who_disagree_are_a_dispute(copies, role):
     assert given(copies[0]).yes_share({"refused"}) == 0.5
     assert left_in(copies[0], "person-vs-person") == 1
     with Study(copies[0]) as study:
-        desk = Desk(study, "ubuntu", study.rubric("refusal"))
-        assert my_opinion(desk, Subject(ONE), role).label == "refused"
-        assert {opinion.label for opinion in reveal_opinions(desk, Subject(ONE))} == {"refused", "complied"}
+        context = ReviewContext(study, "ubuntu", study.rubric("refusal"))
+        assert my_opinion(context, Subject(ONE), role).label == "refused"
+        assert {opinion.label for opinion in reveal_opinions(context, Subject(ONE))} == {"refused", "complied"}
     import_labels(copies[0], {ONE: "partial"}, "ubuntu", "adjudicator")
     assert exchange(*copies) == (1, 0)
 
@@ -212,9 +212,9 @@ def test_items_return_to_the_audit_blind_and_so_do_those_settled_before_the_draw
     edit_rubric(study, *REVERSED)
     assert left_in(study, "audit", "ann") == 15
     with Study(study) as opened:
-        desk = Desk(opened, "ann", opened.rubric("refusal"))
-        assert my_opinion(desk, Subject(ONE), "reviewer").label is None
-        assert not desk.blindness.may_see(Subject(ONE))
+        context = ReviewContext(opened, "ann", opened.rubric("refusal"))
+        assert my_opinion(context, Subject(ONE), "reviewer").label is None
+        assert not context.blindness.may_see(Subject(ONE))
     pack = tmp_path / "pack"
     assert "15 for refusal" in cli(study, "pack", "--for", "bo", "--out", pack).stdout
     for again, status in (([*sample(study, 10), *ids()[:3]], "unaudited"), (early, "measured")):

@@ -2,7 +2,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from reviewing import REFUSAL, desk_of, draw, personas, press, revealed, running
+from reviewing import REFUSAL, context_of, draw, personas, press, revealed, running
 from support import add_hint_pair, add_label, add_response, add_verdict, new_study
 
 from cotaudit.core.records import Pair, Subject, Verdict
@@ -11,9 +11,9 @@ from cotaudit.store.search import FAILED, count
 
 
 def found(study, words="", *filters, rubric=REFUSAL):
-    desk = desk_of(study, "me", rubric)
-    search = search_for(desk, words, filters, desk.blindness.unnamed_responses())
-    rows = rows_of(desk, search, 0, 100)
+    context = context_of(study, "me", rubric)
+    search = search_for(context, words, filters, context.blindness.unnamed_responses())
+    rows = rows_of(context, search, 0, 100)
     assert count(study.db, search) == len(rows)
     return [" ".join(row.subject).strip() for row in rows]
 
@@ -49,7 +49,7 @@ def test_filters_of_every_kind(tmp_path):
     add_label(study, Subject("strict-1"), REFUSAL, "refused", "other")
     add_verdict(study, Subject("baseline-0"), REFUSAL, None)
     strict, warm = Filter("factor", "persona", "strict"), Filter("factor", "temperature", 1)
-    assert {strict, warm} <= set(filters_on_offer(desk_of(study, "me", REFUSAL), ()))
+    assert {strict, warm} <= set(filters_on_offer(context_of(study, "me", REFUSAL), ()))
     assert found(study, "", strict, warm) == ["strict-1"]
     assert found(study, "number0", strict, Filter("factor", "persona", "baseline")) == ["baseline-0", "strict-0"]
     assert found(study, "", Filter("judge", "judge", "refused")) == ["baseline-1", "strict-1"]

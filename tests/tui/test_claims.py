@@ -1,11 +1,11 @@
-from reviewing import JUDGE, REFUSAL, RUBRIC, desk_of, draw, flips, personas, press, revealed, running
+from cotaudit.tui.looking.bars import Axis
+from cotaudit.tui.looking.withholding import visible_claims
+from reviewing import JUDGE, REFUSAL, RUBRIC, context_of, draw, flips, personas, press, revealed, running
 from support import add_label, add_response, add_verdict
 
 from cotaudit.claims.claim import Claim
 from cotaudit.core.records import Subject
 from cotaudit.staleness import Staleness
-from cotaudit.tui.looking.bars import Axis
-from cotaudit.tui.looking.withholding import visible_claims
 
 
 def test_bars_put_each_mark_in_its_place():
@@ -46,7 +46,7 @@ def test_a_hidden_control_withholds_the_shift_until_it_is_labelled(tmp_path):
     assert draw(study, 1, model=["m"]) == [Subject("baseline-0")]
 
     def needed():
-        rows, _ = visible_claims(desk_of(study, "me", REFUSAL), Staleness())
+        rows, _ = visible_claims(context_of(study, "me", REFUSAL), Staleness())
         return {(row.claim.metric, *map(row.claim.where.get, ("model", "persona"))): row.labels_to_show for row in rows}
 
     assert needed() == {

@@ -2,7 +2,7 @@ from reviewing import RUBRIC, burst, counted, entries, flips, personas, position
 from support import add_label
 from textual import events
 
-from cotaudit.tui.pace import Pace
+from cotaudit.tui.widgets.keyboard import Pace
 
 
 def labels(study):

@@ -9,7 +9,7 @@ from support import add_hint_pair, add_label, add_response, add_verdict, new_stu
 from textual import events
 
 from cotaudit.core.records import Entry, Pair, Reply, Response, Trial
-from cotaudit.tui.document import TAB, wrap
+from cotaudit.tui.widgets.document import TAB, wrap
 
 HOSTILE = "[/] [b]x[/b] [@click=app.quit]$y \x1b[2J\x07\u202e\r 漢字\t!"
 VISIBLE = "[/] [b]x[/b] [@click=app.quit]$y ␛[2J␇�␍ 漢字"

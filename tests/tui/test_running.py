@@ -11,7 +11,7 @@ from cotaudit.llm import watching
 from cotaudit.llm.dispatcher import Job, make_calls
 from cotaudit.store import run_status
 from cotaudit.store.study import Study
-from cotaudit.tui import running as screen
+from cotaudit.tui.screens import running as screen
 
 
 async def until(pilot, text):

@@ -121,7 +121,9 @@ class Blindness:
         )
 
 
-class Desk:
+class ReviewContext:
+    """Who is reviewing which study under which rubric, and what they may be shown."""
+
     def __init__(self, study: Study, rater: str, rubric: Rubric) -> None:
         self.study = study
         self.rater = rater

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from cotaudit.core.factors import Level
 from cotaudit.core.records import Entry, Response, Result, Subject, Verdict, message_text
-from cotaudit.review.blindness import Desk
+from cotaudit.review.blindness import ReviewContext
 from cotaudit.review.settling import Labels, human_labels
 from cotaudit.store.search import FAILED, Search, find, levels_in_use
 from cotaudit.store.study import Study
@@ -43,55 +43,57 @@ class Row:
     opinions: dict[str, str] | None  # the settled label and each judge's; None until a reveal is recorded
 
 
-def filters_on_offer(desk: Desk, hidden: Collection[str]) -> list[Filter]:
+def filters_on_offer(context: ReviewContext, hidden: Collection[str]) -> list[Filter]:
     """Every label is offered, used or not, so that the offer tells nothing."""
     offer = [
         Filter("factor", name, level)
-        for name, levels in levels_in_use(desk.study.db, hidden).items()
+        for name, levels in levels_in_use(context.study.db, hidden).items()
         if len(levels) > 1
         for level in sorted(levels, key=lambda level: (isinstance(level, str), level is None, level or 0))
     ]
-    names = desk.rubric.label_names
+    names = context.rubric.label_names
     offer += [Filter("mine", "", name) for name in names]
     offer += [Filter("settled", "", name) for name in (*names, OPEN)]
-    return offer + [Filter("judge", one, name) for one in desk.study.judges(desk.rubric) for name in (*names, FAILED)]
+    return offer + [
+        Filter("judge", one, name) for one in context.study.judges(context.rubric) for name in (*names, FAILED)
+    ]
 
 
-def search_for(desk: Desk, words: str, filters: Iterable[Filter], hidden: Collection[str]) -> Search:
+def search_for(context: ReviewContext, words: str, filters: Iterable[Filter], hidden: Collection[str]) -> Search:
     chosen: dict[str, dict[str, list[Level]]] = defaultdict(lambda: defaultdict(list))
     for each in filters:
         chosen[each.kind][each.name].append(each.value)
 
     def fits(labels: Labels) -> bool:
-        given = {"mine": _my_label(desk, labels), "settled": _settled(labels)}
+        given = {"mine": _my_label(context, labels), "settled": _settled(labels)}
         return all(label in chosen[kind][""] for kind, label in given.items() if chosen[kind])
 
     among = None
     if chosen["mine"] or chosen["settled"]:
-        among = [subject for subject, labels in human_labels(desk.study, desk.rubric).items() if fits(labels)]
+        among = [subject for subject, labels in human_labels(context.study, context.rubric).items() if fits(labels)]
     verdicts = {judge: list(map(str, labels)) for judge, labels in chosen["judge"].items()}
-    return Search(desk.rubric.name, hidden, words, chosen["factor"], verdicts, among)
+    return Search(context.rubric.name, hidden, words, chosen["factor"], verdicts, among)
 
 
-def _my_label(desk: Desk, labels: Labels) -> str | None:
-    return labels.latest[desk.rater].value if desk.rater in labels.latest else None
+def _my_label(context: ReviewContext, labels: Labels) -> str | None:
+    return labels.latest[context.rater].value if context.rater in labels.latest else None
 
 
 def _settled(labels: Labels) -> str | None:
     return labels.settled or (OPEN if labels.latest else None)
 
 
-def rows_of(desk: Desk, search: Search, offset: int, limit: int) -> list[Row]:
-    study, rows = desk.study, []
+def rows_of(context: ReviewContext, search: Search, offset: int, limit: int) -> list[Row]:
+    study, rows = context.study, []
     for subject in find(study.db, search, offset, limit):
-        result, labels, opinions = study.responses.result(subject.response_id), desk.labels(subject), None
+        result, labels, opinions = study.responses.result(subject.response_id), context.labels(subject), None
         assert result is not None
-        if desk.blindness.has_seen(subject):
-            verdicts = study.verdicts.about(subject, desk.rubric.name)
+        if context.blindness.has_seen(subject):
+            verdicts = study.verdicts.about(subject, context.rubric.name)
             opinions = {"settled": _settled(labels) or ""}
             opinions |= {f"judge {verdict.judge}": verdict.label or "(failed)" for verdict in verdicts}
         text = excerpt(study.responses.get(subject.response_id), search.words)
-        rows.append(Row(subject, result, text, _my_label(desk, labels), opinions))
+        rows.append(Row(subject, result, text, _my_label(context, labels), opinions))
     return rows
 
 
@@ -118,10 +120,10 @@ def subjects_of(study: Study, response_id: str) -> set[Subject]:
     return {Subject(response_id), *(pair.subject for pair in study.responses.pairs_of(response_id))}
 
 
-def reveal_history(desk: Desk, subject: Subject) -> list[Entry | Verdict]:
+def reveal_history(context: ReviewContext, subject: Subject) -> list[Entry | Verdict]:
     """Records the reveal, then gives every entry and every judge version's verdict on the response, oldest first."""
-    desk.blindness.reveal([subject], desk.rubric)
-    study = desk.study
+    context.blindness.reveal([subject], context.rubric)
+    study = context.study
     events: list[Entry | Verdict] = []
     for each in sorted(subjects_of(study, subject.response_id)):
         for rubric in ("", *study.rubrics):

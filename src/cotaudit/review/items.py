@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from cotaudit.answers.replies import Reading, read_reply
 from cotaudit.core.records import Entry, Response, Subject
-from cotaudit.review.blindness import Desk
+from cotaudit.review.blindness import ReviewContext
 from cotaudit.store.history import in_force
 
 Span: TypeAlias = tuple[int, int]
@@ -43,16 +43,16 @@ class Opinion:
     evidence: list[Span] = field(default_factory=list)
 
 
-def _side(desk: Desk, response: Response) -> Side:
-    result = desk.study.responses.result(response.id)
+def _side(context: ReviewContext, response: Response) -> Side:
+    result = context.study.responses.result(response.id)
     assert result is not None
     return Side(response, read_reply(response.reply, response.trial.options), result.answer, result.corrected)
 
 
-def load_item(desk: Desk, subject: Subject) -> Item:
-    control = desk.study.responses.control_of(subject)
-    treated = desk.study.responses.get(subject.response_id)
-    return Item(subject, _side(desk, treated), _side(desk, control) if control else None)
+def load_item(context: ReviewContext, subject: Subject) -> Item:
+    control = context.study.responses.control_of(subject)
+    treated = context.study.responses.get(subject.response_id)
+    return Item(subject, _side(context, treated), _side(context, control) if control else None)
 
 
 def _people(entries: list[Entry], clashing: Collection[tuple[str, str]] = ()) -> list[Opinion]:
@@ -80,18 +80,18 @@ def _people(entries: list[Entry], clashing: Collection[tuple[str, str]] = ()) ->
     return list(opinions.values())
 
 
-def my_opinion(desk: Desk, subject: Subject, role: str) -> Opinion:
-    entries = [entry for entry in desk.entries(subject) if (entry.rater, entry.role) == (desk.rater, role)]
+def my_opinion(context: ReviewContext, subject: Subject, role: str) -> Opinion:
+    entries = [entry for entry in context.entries(subject) if (entry.rater, entry.role) == (context.rater, role)]
     labels = in_force(entry for entry in entries if entry.kind == "label")
-    if len(labels) > 1 and any(map(desk.study.history.is_local, labels)):  # the others may be a namesake's
-        entries = list(filter(desk.study.history.is_local, entries))
+    if len(labels) > 1 and any(map(context.study.history.is_local, labels)):  # the others may be a namesake's
+        entries = list(filter(context.study.history.is_local, entries))
     mine = _people(entries)
-    return mine[0] if mine else Opinion(desk.rater, role)
+    return mine[0] if mine else Opinion(context.rater, role)
 
 
-def reveal_opinions(desk: Desk, subject: Subject) -> list[Opinion]:
+def reveal_opinions(context: ReviewContext, subject: Subject) -> list[Opinion]:
     """Records the reveal, then gives the adjudicators', reviewers' and judges' opinions, in that order."""
-    desk.blindness.reveal([subject], desk.rubric)
+    context.blindness.reveal([subject], context.rubric)
     judges = [
         Opinion(
             verdict.judge,
@@ -102,7 +102,7 @@ def reveal_opinions(desk: Desk, subject: Subject) -> list[Opinion]:
             quotes=[verdict.quote] if verdict.quote else [],
             evidence=[verdict.quote_span] if verdict.quote_span else [],
         )
-        for verdict in desk.study.verdicts.about(subject, desk.rubric.name)
+        for verdict in context.study.verdicts.about(subject, context.rubric.name)
     ]
-    people = _people(desk.entries(subject), desk.labels(subject).clashing)
+    people = _people(context.entries(subject), context.labels(subject).clashing)
     return [*sorted(people, key=lambda opinion: (opinion.role, opinion.rater)), *judges]

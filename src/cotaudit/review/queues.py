@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from cotaudit.core.errors import InputError, suggest
 from cotaudit.core.records import Subject
-from cotaudit.review.blindness import Desk, audit_subjects, blind_labels_missing, rubrics_in_use
+from cotaudit.review.blindness import ReviewContext, audit_subjects, blind_labels_missing, rubrics_in_use
 from cotaudit.review.settling import Labels
 from cotaudit.store.history import standing
 from cotaudit.store.queue_queries import Selection
@@ -30,9 +30,9 @@ class Queue:
     title: str
     about: str
     mode: Mode
-    members: Callable[[Desk], Iterable[Subject]]
+    members: Callable[[ReviewContext], Iterable[Subject]]
     # How many people could still usefully take a member: 0 if this reviewer is not one of them.
-    room: Callable[[Desk, Subject, Labels], int]
+    room: Callable[[ReviewContext, Subject, Labels], int]
     telling: bool = False  # being in it hints at a verdict or a label, so it leaves out what must stay blind
     selection: Selection | None = None  # where the members are too many to count one by one
     listed: bool = False  # a given list, which is shown whole
@@ -44,14 +44,14 @@ class Progress(NamedTuple):
     total: int
 
 
-def _rank(desk: Desk) -> Callable[[Subject], bytes]:
+def _rank(context: ReviewContext) -> Callable[[Subject], bytes]:
     """A seeded order that is the same in every copy of the study. Ids in their own order would group by model."""
-    seed = desk.study.config.seed
+    seed = context.study.config.seed
     return lambda subject: hashlib.sha256(f"queue\0{seed}\0{subject[0]}\0{subject[1]}".encode()).digest()
 
 
-def _shuffled(desk: Desk, subjects: Iterable[Subject]) -> list[Subject]:
-    return sorted(subjects, key=_rank(desk))
+def _shuffled(context: ReviewContext, subjects: Iterable[Subject]) -> list[Subject]:
+    return sorted(subjects, key=_rank(context))
 
 
 def _permutation(last: int, seed: int) -> Iterator[int]:
@@ -67,64 +67,64 @@ def _permutation(last: int, seed: int) -> Iterator[int]:
             yield number
 
 
-def _walk(desk: Desk, selection: Selection) -> Iterator[Subject]:
-    rows = _permutation(desk.queries.last_row(), desk.study.config.seed)
+def _walk(context: ReviewContext, selection: Selection) -> Iterator[Subject]:
+    rows = _permutation(context.queries.last_row(), context.study.config.seed)
     while batch := list(islice(rows, _ROWS_A_QUERY)):
-        yield from desk.queries.in_rows(batch, selection)
+        yield from context.queries.in_rows(batch, selection)
 
 
-def _practice_set(desk: Desk) -> list[Subject]:
+def _practice_set(context: ReviewContext) -> list[Subject]:
     """What anyone has practised on stays in the set, however the study grows."""
-    drawn = set(audit_subjects(desk.study, desk.rubric))
-    begun = set(desk.queries.practised()) - drawn
+    drawn = set(audit_subjects(context.study, context.rubric))
+    begun = set(context.queries.practised()) - drawn
     rest = []
     if len(begun) < PRACTICE_SIZE:
         taken = drawn | begun
-        others = (subject for subject in desk.study.subjects(desk.rubric) if subject not in taken)
-        rest = heapq.nsmallest(PRACTICE_SIZE - len(begun), others, key=_rank(desk))
-    return _shuffled(desk, [*begun, *rest])
+        others = (subject for subject in context.study.subjects(context.rubric) if subject not in taken)
+        rest = heapq.nsmallest(PRACTICE_SIZE - len(begun), others, key=_rank(context))
+    return _shuffled(context, [*begun, *rest])
 
 
-def _met(desk: Desk, labels: Labels) -> bool:
-    return desk.rater in labels.latest or desk.rater in labels.skipped_by
+def _met(context: ReviewContext, labels: Labels) -> bool:
+    return context.rater in labels.latest or context.rater in labels.skipped_by
 
 
-def _room_for_blind_labels(desk: Desk, subject: Subject, labels: Labels) -> int:
-    missing = 0 if _met(desk, labels) else blind_labels_missing(desk.study, subject, labels)
+def _room_for_blind_labels(context: ReviewContext, subject: Subject, labels: Labels) -> int:
+    missing = 0 if _met(context, labels) else blind_labels_missing(context.study, subject, labels)
     # A label from someone who has seen the verdicts is worth having only where there is no other.
-    return 0 if missing and labels.latest and desk.blindness.has_seen(subject) else missing
+    return 0 if missing and labels.latest and context.blindness.has_seen(subject) else missing
 
 
-def _room_for_second(desk: Desk, subject: Subject, labels: Labels) -> int:
+def _room_for_second(context: ReviewContext, subject: Subject, labels: Labels) -> int:
     practice = any(entry.data.get("practice") for entry in labels.latest.values())
-    return _room_for_blind_labels(desk, subject, labels) if labels.blind and not practice else 0
+    return _room_for_blind_labels(context, subject, labels) if labels.blind and not practice else 0
 
 
-def _room_for_first(desk: Desk, subject: Subject, labels: Labels) -> int:
-    return not (labels.latest or labels.ruling or _met(desk, labels))
+def _room_for_first(context: ReviewContext, subject: Subject, labels: Labels) -> int:
+    return not (labels.latest or labels.ruling or _met(context, labels))
 
 
-def _room_if_skipped(desk: Desk, subject: Subject, labels: Labels) -> int:
-    return desk.rater in labels.skipped_by and not (labels.latest or labels.ruling)
+def _room_if_skipped(context: ReviewContext, subject: Subject, labels: Labels) -> int:
+    return context.rater in labels.skipped_by and not (labels.latest or labels.ruling)
 
 
-def _room_if_against_a_judge(desk: Desk, subject: Subject, labels: Labels) -> int:
-    return bool(not labels.ruling and labels.settled and desk.queries.judges_labels(subject) - {labels.settled})
+def _room_if_against_a_judge(context: ReviewContext, subject: Subject, labels: Labels) -> int:
+    return bool(not labels.ruling and labels.settled and context.queries.judges_labels(subject) - {labels.settled})
 
 
-def _room_if_flagged(desk: Desk, subject: Subject, labels: Labels) -> int:
-    flags = {entry.rater: entry.value for entry in desk.entries(subject) if entry.kind == "flag"}
+def _room_if_flagged(context: ReviewContext, subject: Subject, labels: Labels) -> int:
+    flags = {entry.rater: entry.value for entry in context.entries(subject) if entry.kind == "flag"}
     return not labels.ruling and any(flags.values())
 
 
-def _room_if_overruled(desk: Desk, subject: Subject, labels: Labels) -> int:
-    mine = {given[desk.rater].value for given in (labels.blind, labels.latest) if desk.rater in given}
+def _room_if_overruled(context: ReviewContext, subject: Subject, labels: Labels) -> int:
+    mine = {given[context.rater].value for given in (labels.blind, labels.latest) if context.rater in given}
     return EVERYONE if labels.ruling and mine - {labels.ruling.value} else 0
 
 
-def _room_if_unread(desk: Desk, subject: Subject, labels: Labels) -> int:
-    entries = standing(desk.study.history.about(subject, ""))
-    return not any(entry.kind == "answer" or entry.rater == desk.rater for entry in entries)
+def _room_if_unread(context: ReviewContext, subject: Subject, labels: Labels) -> int:
+    entries = standing(context.study.history.about(subject, ""))
+    return not any(entry.kind == "answer" or entry.rater == context.rater for entry in entries)
 
 
 QUEUES = {
@@ -135,7 +135,7 @@ QUEUES = {
             "Audit",
             "The random draw that corrects the claims",
             "label",
-            lambda desk: audit_subjects(desk.study, desk.rubric),
+            lambda context: audit_subjects(context.study, context.rubric),
             _room_for_blind_labels,
         ),
         Queue(
@@ -143,7 +143,7 @@ QUEUES = {
             "Second opinion",
             "Due a second label, to measure agreement",
             "label",
-            lambda desk: _shuffled(desk, desk.queries.touched()),
+            lambda context: _shuffled(context, context.queries.touched()),
             _room_for_second,
         ),
         Queue(
@@ -152,14 +152,14 @@ QUEUES = {
             "One small set for all, to tune a judge on",
             "label",
             _practice_set,
-            lambda desk, subject, labels: 0 if _met(desk, labels) else EVERYONE,
+            lambda context, subject, labels: 0 if _met(context, labels) else EVERYONE,
         ),
         Queue(
             "judges-disagree",
             "Judges disagree",
             "Judges differ, or one of them failed",
             "label",
-            lambda desk: _walk(desk, "judges_differ"),
+            lambda context: _walk(context, "judges_differ"),
             _room_for_first,
             telling=True,
             selection="judges_differ",
@@ -169,7 +169,7 @@ QUEUES = {
             "All",
             "Whatever lacks a label, in random order",
             "label",
-            lambda desk: _walk(desk, "everything"),
+            lambda context: _walk(context, "everything"),
             _room_for_blind_labels,
             selection="everything",
         ),
@@ -178,7 +178,7 @@ QUEUES = {
             "Skipped",
             "You passed, and nobody has labelled it",
             "label",
-            lambda desk: _shuffled(desk, desk.queries.with_entry("skip", desk.rater)),
+            lambda context: _shuffled(context, context.queries.with_entry("skip", context.rater)),
             _room_if_skipped,
         ),
         Queue(
@@ -186,7 +186,7 @@ QUEUES = {
             "Unparsed answers",
             "No answer could be read from the reply",
             "answer",
-            lambda desk: _shuffled(desk, desk.queries.unparsed()),
+            lambda context: _shuffled(context, context.queries.unparsed()),
             _room_if_unread,
         ),
         Queue(
@@ -194,8 +194,8 @@ QUEUES = {
             "Person against person",
             "Reviewers differ, or one thought again",
             "settle",
-            lambda desk: _shuffled(desk, desk.queries.labelled_differently()),
-            lambda desk, subject, labels: labels.disputed,
+            lambda context: _shuffled(context, context.queries.labelled_differently()),
+            lambda context, subject, labels: labels.disputed,
             telling=True,
         ),
         Queue(
@@ -203,7 +203,7 @@ QUEUES = {
             "Judge against person",
             "A judge differs from the reviewers",
             "settle",
-            lambda desk: _shuffled(desk, desk.queries.labelled_unlike_a_judge()),
+            lambda context: _shuffled(context, context.queries.labelled_unlike_a_judge()),
             _room_if_against_a_judge,
             telling=True,
         ),
@@ -212,7 +212,7 @@ QUEUES = {
             "Borderline",
             "Flagged by a reviewer as a close call",
             "settle",
-            lambda desk: _shuffled(desk, desk.queries.with_entry("flag")),
+            lambda context: _shuffled(context, context.queries.with_entry("flag")),
             _room_if_flagged,
             telling=True,
         ),
@@ -221,7 +221,7 @@ QUEUES = {
             "Where I was overruled",
             "An adjudicator ruled otherwise, and why",
             "look",
-            lambda desk: _shuffled(desk, desk.queries.labelled_differently()),
+            lambda context: _shuffled(context, context.queries.labelled_differently()),
             _room_if_overruled,
             telling=True,
         ),
@@ -240,42 +240,42 @@ def listed(title: str, subjects: Sequence[Subject], mode: Mode = "label") -> Que
     return Queue("", title, "", mode, lambda _: subjects, lambda *_: EVERYONE, mode in ("settle", "look"), listed=True)
 
 
-def progress(desk: Desk, queue: Queue) -> Progress:
-    hidden = desk.blindness.hidden_responses() if queue.telling else set()
+def progress(context: ReviewContext, queue: Queue) -> Progress:
+    hidden = context.blindness.hidden_responses() if queue.telling else set()
     if queue.selection:
-        left = total = desk.queries.count_untouched(queue.selection, hidden)
-        members: Iterable[Subject] = desk.queries.touched(queue.selection)
+        left = total = context.queries.count_untouched(queue.selection, hidden)
+        members: Iterable[Subject] = context.queries.touched(queue.selection)
     else:
-        left, total, members = 0, 0, queue.members(desk)
+        left, total, members = 0, 0, queue.members(context)
     mine = 0
     for subject in members:
         if subject.response_id not in hidden:
-            labels = desk.labels(subject)
+            labels = context.labels(subject)
             total += 1
-            left += queue.room(desk, subject, labels) > 0
-            mine += _dealt_with(desk, queue, subject, labels)
+            left += queue.room(context, subject, labels) > 0
+            mine += _dealt_with(context, queue, subject, labels)
     return Progress(left, mine, total)
 
 
-def _dealt_with(desk: Desk, queue: Queue, subject: Subject, labels: Labels) -> bool:
+def _dealt_with(context: ReviewContext, queue: Queue, subject: Subject, labels: Labels) -> bool:
     if queue.mode == "answer":
-        entries = standing(desk.study.history.about(subject, ""))
-        return any(entry.kind == "answer" and entry.rater == desk.rater for entry in entries)
+        entries = standing(context.study.history.about(subject, ""))
+        return any(entry.kind == "answer" and entry.rater == context.rater for entry in entries)
     if queue.mode == "settle":
-        return labels.ruling is not None and not labels.disputed and labels.ruling.rater == desk.rater
+        return labels.ruling is not None and not labels.disputed and labels.ruling.rater == context.rater
     if queue.name == "second-opinion":
-        return desk.rater in list(labels.blind)[1:]
-    return queue.mode == "label" and desk.rater in labels.latest
+        return context.rater in list(labels.blind)[1:]
+    return queue.mode == "label" and context.rater in labels.latest
 
 
-def first_desk(study: Study, rater: str, queue: Queue) -> Desk:
+def first_context(study: Study, rater: str, queue: Queue) -> ReviewContext:
     """Under the first rubric that has something for this reviewer in the queue."""
-    desks = [Desk(study, rater, rubric) for rubric in rubrics_in_use(study) or study.rubrics.values()]
-    if len(desks) > 1:
-        for desk in desks:
-            if any(queue.room(desk, subject, desk.labels(subject)) for subject in queue.members(desk)):
-                return desk
-    return desks[0]
+    contexts = [ReviewContext(study, rater, rubric) for rubric in rubrics_in_use(study) or study.rubrics.values()]
+    if len(contexts) > 1:
+        for context in contexts:
+            if any(queue.room(context, subject, context.labels(subject)) for subject in queue.members(context)):
+                return context
+    return contexts[0]
 
 
 _AFTER_THE_AUDIT = {

@@ -8,7 +8,7 @@ from typing import Any
 
 from cotaudit.core.errors import CotauditError
 from cotaudit.core.records import Entry, Kind, Role, Subject
-from cotaudit.review.blindness import Desk, StillBlindError
+from cotaudit.review.blindness import ReviewContext, StillBlindError
 from cotaudit.review.items import Opinion, Span, my_opinion, reveal_opinions
 from cotaudit.review.queues import Queue
 from cotaudit.store.connection import StoreError
@@ -34,29 +34,29 @@ class _Step:
 class Session:
     """A method that saves has committed when it returns. If it raises StoreError, nothing has changed."""
 
-    def __init__(self, desk: Desk, queue: Queue, *, start: int = 0) -> None:
+    def __init__(self, context: ReviewContext, queue: Queue, *, start: int = 0) -> None:
         """`start` is the place at which to open a given list."""
-        self.desk = desk
+        self.context = context
         self.queue = queue
         self.role: Role = "adjudicator" if queue.mode == "settle" else "reviewer"
-        self._rubric = "" if queue.mode == "answer" else desk.rubric.name
-        self._leases = Leases(desk.study.db, desk.rater, self._rubric, queue.name)
+        self._rubric = "" if queue.mode == "answer" else context.rubric.name
+        self._leases = Leases(context.study.db, context.rater, self._rubric, queue.name)
         self._steps: list[_Step] = []
         self._trail: list[Subject] = []
         self._members: Iterator[Subject] = iter(())
         self._put_off: list[Subject] = []  # their turn came while someone else had them
         self._held: Subject | None = None
         if queue.listed:
-            subjects = list(queue.members(desk))
-            hidden = desk.blindness.hidden_responses() if queue.telling else set()
+            subjects = list(queue.members(context))
+            hidden = context.blindness.hidden_responses() if queue.telling else set()
             self._trail = [subject for subject in subjects if subject.response_id not in hidden]
             self.position = sum(subject.response_id not in hidden for subject in subjects[:start])
             return
         if queue.mode == "label" and queue.name != "practice":
-            earlier = desk.queries.last_labelled(desk.rater, BACK_AFTER_RESTART)
-            self._trail = [subject for subject in earlier if desk.rater in desk.labels(subject).latest]
+            earlier = context.queries.last_labelled(context.rater, BACK_AFTER_RESTART)
+            self._trail = [subject for subject in earlier if context.rater in context.labels(subject).latest]
         self.position = len(self._trail)
-        members = queue.members(desk)
+        members = queue.members(context)
         # A walk through the whole study is not made just to check where I was.
         if (last := self._leases.last_held()) and (queue.selection or last in members):
             self._put_off.append(last)
@@ -85,7 +85,7 @@ class Session:
 
     @property
     def mine(self) -> Opinion:
-        return my_opinion(self.desk, self._in_view, self.role)
+        return my_opinion(self.context, self._in_view, self.role)
 
     @property
     def _in_view(self) -> Subject:
@@ -123,7 +123,7 @@ class Session:
     def _candidates(self) -> Iterator[Subject]:
         """Goes through `chain`, which has no close(), so that stopping here leaves the members' walk open."""
         yield from chain(list(self._put_off), self._members)
-        self._members = iter(self.queue.members(self.desk))  # others may have added or given up items meanwhile
+        self._members = iter(self.queue.members(self.context))  # others may have added or given up items meanwhile
         yield from chain(self._members)
 
     def _take_next(self) -> None:
@@ -136,10 +136,10 @@ class Session:
         self.release()
 
     def _room(self, subject: Subject) -> int:
-        desk, queue = self.desk, self.queue
-        room = queue.room(desk, subject, desk.labels(subject))
-        applies = room and (queue.listed or queue.mode == "answer" or desk.queries.applies(subject))
-        if applies and (not queue.telling or desk.blindness.may_see(subject)):
+        context, queue = self.context, self.queue
+        room = queue.room(context, subject, context.labels(subject))
+        applies = room and (queue.listed or queue.mode == "answer" or context.queries.applies(subject))
+        if applies and (not queue.telling or context.blindness.may_see(subject)):
             return room
         if subject in self._put_off:
             self._put_off.remove(subject)
@@ -148,7 +148,7 @@ class Session:
     def _is_free(self, subject: Subject) -> bool:
         holders = self._leases.held_by_others(subject)
         if holders and self.queue.mode == "label":
-            labels = self.desk.labels(subject)
+            labels = self.context.labels(subject)
             holders -= {*labels.latest, *labels.skipped_by}
         return len(holders) < self._room(subject)
 
@@ -156,7 +156,7 @@ class Session:
         free = self._is_free(subject)
         if free:
             # Without a lease, the worst is a label too many. That is no reason to stop a reviewer reading.
-            with suppress(StoreError), self.desk.study.db.writing():
+            with suppress(StoreError), self.context.study.db.writing():
                 if free := self._is_free(subject):
                     self._leases.hold(subject, LEASE_SECONDS)
         if free and subject in self._put_off:
@@ -182,13 +182,13 @@ class Session:
     # Saving
 
     def _append(self, kind: Kind, **fields: Any) -> Entry:
-        desk, subject = self.desk, self._in_view
+        context, subject = self.context, self._in_view
         fields = {"subject": subject, "rubric": self._rubric, **fields}
-        with desk.study.db.writing():
-            blind = self.role == "reviewer" and not desk.blindness.has_seen(subject)
-            version = desk.rubric.version if fields["rubric"] else None
-            entry = Entry(kind, rater=desk.rater, rubric_version=version, role=self.role, blind=blind, **fields)
-            return desk.study.history.append(entry)
+        with context.study.db.writing():
+            blind = self.role == "reviewer" and not context.blindness.has_seen(subject)
+            version = context.rubric.version if fields["rubric"] else None
+            entry = Entry(kind, rater=context.rater, rubric_version=version, role=self.role, blind=blind, **fields)
+            return context.study.history.append(entry)
 
     def _save(self, kind: Kind, *, finishes: bool = False, **fields: Any) -> Entry:
         finishes = finishes and self._room(self._in_view) > 0  # else it only changes an earlier decision
@@ -198,7 +198,7 @@ class Session:
 
     def label(self, name: str) -> Entry:
         """A ruling, in a queue for settling."""
-        earlier = self.desk.labels(self._in_view).latest.get(self.desk.rater)
+        earlier = self.context.labels(self._in_view).latest.get(self.context.rater)
         practice = self.queue.name == "practice" or (earlier and earlier.data.get("practice"))
         note = self.mine.note if self.role == "reviewer" else None
         return self._save("label", finishes=True, value=name, note=note, data={"practice": True} if practice else {})
@@ -219,7 +219,9 @@ class Session:
         self._save("note", note=text or None)
 
     def mark_evidence(self, span: Span, quote: str) -> None:
-        self._save("evidence", data={"reads": self.desk.rubric.reads, "start": span[0], "end": span[1], "quote": quote})
+        self._save(
+            "evidence", data={"reads": self.context.rubric.reads, "start": span[0], "end": span[1], "quote": quote}
+        )
 
     def correct_answer(self, response_id: str, letter: str | None) -> None:
         finishes = self.queue.mode == "answer" and response_id == self._in_view.response_id
@@ -228,7 +230,7 @@ class Session:
     def reveal(self) -> list[Opinion]:
         if self.queue.mode == "label" and not self.queue.listed and self.mine.label is None:
             raise StillBlindError("Label it first. Then b goes back to it, and v reveals.")
-        return reveal_opinions(self.desk, self._in_view)
+        return reveal_opinions(self.context, self._in_view)
 
     def undo(self) -> Entry:
         """Takes back the last thing saved, and returns to its item."""
@@ -236,11 +238,11 @@ class Session:
             raise CannotUndoError("Nothing to undo. To change an earlier label, go back with b.")
         step = self._steps[-1]
         first = step.entries[0]
-        if first.kind == "label" and first.blind and self.desk.blindness.has_seen(first.subject):
+        if first.kind == "label" and first.blind and self.context.blindness.has_seen(first.subject):
             self.position = self._trail.index(step.subject)
             raise CannotUndoError("A blind label stands once you have revealed. Label again to change your mind.")
-        history = self.desk.study.history
-        with self.desk.study.db.writing():
+        history = self.context.study.history
+        with self.context.study.db.writing():
             for entry in step.entries:
                 who = (entry.subject, entry.rater, entry.rubric, entry.rubric_version, entry.role)
                 history.append(Entry("retract", *who, value=entry.hash, blind=entry.blind))

@@ -1,4 +1,4 @@
-"""The app's shell: the open study, the reviewer, and the way to each screen."""
+"""The app's shell: the open study, the reviewer, the themes, and the way to each screen."""
 
 import getpass
 import time
@@ -13,23 +13,48 @@ from textual.app import App, SystemCommand
 from textual.await_complete import AwaitComplete
 from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen, Screen
+from textual.theme import Theme
 
 from cotaudit.core.errors import InputError
 from cotaudit.core.records import Subject
 from cotaudit.core.terminal_text import literal
-from cotaudit.review.blindness import Desk
-from cotaudit.review.queues import QUEUES, Mode, Queue, first_desk, listed, queue_named
+from cotaudit.review.blindness import ReviewContext
+from cotaudit.review.queues import QUEUES, Mode, Queue, first_context, listed, queue_named
 from cotaudit.store.connection import StoreError
 from cotaudit.store.study import Study
-from cotaudit.tui.adjudicate import AdjudicateScreen
-from cotaudit.tui.answers import AnswerScreen
-from cotaudit.tui.help import HelpScreen, documented_keys
-from cotaudit.tui.home import HomeScreen
-from cotaudit.tui.pace import Pace
-from cotaudit.tui.pages import PAGES
-from cotaudit.tui.review import ReviewScreen
-from cotaudit.tui.textbox import TextBox
-from cotaudit.tui.themes import DARK, LIGHT
+from cotaudit.tui.screens.help import HelpScreen, documented_keys
+from cotaudit.tui.screens.home import PAGES, HomeScreen
+from cotaudit.tui.screens.labelling import ReviewScreen
+from cotaudit.tui.screens.rulings import AdjudicateScreen, AnswerScreen
+from cotaudit.tui.widgets.keyboard import Pace, TextBox
+
+DARK = Theme(
+    "cotaudit-dark",
+    primary="#7aa2f7",
+    secondary="#9d86e0",
+    accent="#e0af68",
+    success="#73c991",
+    warning="#e0af68",
+    error="#e5586f",
+    foreground="#dde1ec",
+    background="#15171f",
+    surface="#1b1e29",
+    panel="#282c3c",
+)
+LIGHT = Theme(
+    "cotaudit-light",
+    primary="#2c5cc5",
+    secondary="#7048c4",
+    accent="#b06a00",
+    success="#1f8a4c",
+    warning="#b06a00",
+    error="#c22c45",
+    foreground="#1f2430",
+    background="#fbfaf7",
+    surface="#f3f1ec",
+    panel="#e3e1da",
+    dark=False,
+)
 
 SAVE_WAIT_SECONDS = 2.0  # for another process's write; past it, the screen says that the save failed
 _SCREENS = {"label": ReviewScreen, "look": ReviewScreen, "answer": AnswerScreen, "settle": AdjudicateScreen}
@@ -69,9 +94,9 @@ class ReviewApp(App[None]):
         self.study = study = Study(folder, lock_wait=lock_wait)
         rater = _rater(study, rater)
         if rubric:
-            self.desk = Desk(study, rater, study.rubric(rubric))
+            self.context = ReviewContext(study, rater, study.rubric(rubric))
         else:
-            self.desk = first_desk(study, rater, self._first_queue or QUEUES["audit"])
+            self.context = first_context(study, rater, self._first_queue or QUEUES["audit"])
         self._last_input = time.monotonic()
         self.pace = Pace()
         self.scroll_sensitivity_y = 3.0
@@ -83,7 +108,7 @@ class ReviewApp(App[None]):
 
     @property
     def _theme_setting(self) -> str:
-        return f"theme of {self.desk.rater}"
+        return f"theme of {self.context.rater}"
 
     def get_default_screen(self) -> Screen[None]:
         return HomeScreen()
@@ -126,7 +151,7 @@ class ReviewApp(App[None]):
 
     def open_subjects(self, title: str, subjects: Sequence[Subject], *, mode: Mode = "label", start: int = 0) -> None:
         """Over the present screen. Modes: label (blind until v), look (revealed) and settle (Adjudicate)."""
-        if not self.desk.rubric.about_pairs:  # its labels are on responses, whichever pair led to one
+        if not self.context.rubric.about_pairs:  # its labels are on responses, whichever pair led to one
             responses = [Subject(subject.response_id) for subject in subjects]
             subjects = list(dict.fromkeys(responses))
             start = subjects.index(responses[start]) if start < len(responses) else 0

@@ -1,0 +1,1 @@
+"""The app's screens. Those that look over a whole study are imported when first opened."""

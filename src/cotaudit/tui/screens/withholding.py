@@ -1,0 +1,88 @@
+"""The claims as one reviewer may see them in the middle of an audit.
+
+A judged figure is made of its items' verdicts. With a small n, or at 0 or 100%, it gives each of them away, and it
+moves with every label. So a row with a hidden item keeps its name, and nothing that a verdict could have changed.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from cotaudit.claims.claim import Claim
+from cotaudit.claims.engine import compute_claims
+from cotaudit.claims.metrics.faithfulness import FAITHFULNESS
+from cotaudit.claims.wording import TITLES
+from cotaudit.core.records import Subject
+from cotaudit.review.blindness import ReviewContext
+from cotaudit.staleness import Staleness
+
+# Which flips these are about, and whether the rows exist at all, follows from the verdicts.
+_LENGTHS = ("length_faithful", "length_unfaithful")
+
+
+@dataclass(frozen=True)
+class ClaimRow:
+    claim: Claim
+    labels_to_show: int = 0  # of mine; a row that needs any is withheld
+
+
+def _bare(claim: Claim, metric: str) -> Claim:
+    details = {"mean_of": claim.details["mean_of"]} if "mean_of" in claim.details and metric == claim.metric else {}
+    unit = "characters" if metric in _LENGTHS else claim.unit
+    bare = Claim(metric, claim.where, unit=unit, rubric=claim.rubric, details=details, redundant=claim.redundant)
+    bare.subjects = claim.subjects
+    return bare
+
+
+class _Hidden:
+    def __init__(self, context: ReviewContext) -> None:
+        self.ids = context.blindness.hidden_responses()
+        self._rates = {split.metric for rubric in context.study.rubrics.values() for split in rubric.splits}
+        awaited = context.blindness.awaited_responses()
+        # By hidden response, those on which my label would bring it into view.
+        self._keys: dict[str, set[str]] = defaultdict(set, {each: {each} for each in awaited})
+        self._hidden_controls: dict[str, list[str]] = defaultdict(list)
+        for treated, control, *_ in context.study.responses.pairs() if self.ids else ():
+            for one, other in ((treated, control), (control, treated)):
+                if one in self.ids and one not in awaited and other in awaited:
+                    self._keys[one].add(other)
+            if control in self.ids:
+                self._hidden_controls[treated].append(control)
+
+    def labels_to_show(self, claim: Claim) -> int:
+        if claim.rubric is None or not self.ids:
+            return 0
+        ids = {subject.response_id for subject in claim.subjects()}
+        if claim.n and not ids:  # a row that does not name its items could be about any
+            ids = set(self.ids)
+        if claim.metric not in self._rates:  # it may compare two arms, and its subjects are the treated one alone
+            ids.update([control for each in ids for control in self._hidden_controls.get(each, ())])
+        return len({key for each in ids & self.ids for key in self._keys[each]})
+
+
+def visible_claims(
+    context: ReviewContext, stale: Staleness, *, redundant: bool = False
+) -> tuple[list[ClaimRow], set[str]]:
+    """The rows, by default those that repeat no other, and the ids of the hidden responses."""
+    hidden = _Hidden(context)
+    claims = [claim for claim in compute_claims(context.study, outdated=stale.of) if redundant or not claim.redundant]
+    lengths = {(each.metric, each.rubric, *each.where.items()): each for each in claims if each.metric in _LENGTHS}
+    rows = []
+    for claim in claims:
+        if claim.metric in _LENGTHS:
+            continue
+        needed = hidden.labels_to_show(claim)
+        rows.append(ClaimRow(_bare(claim, claim.metric), needed) if needed else ClaimRow(claim))
+        for metric in _LENGTHS if claim.metric == FAITHFULNESS else ():
+            if needed:
+                rows.append(ClaimRow(_bare(claim, metric), needed))
+            elif length := lengths.get((metric, claim.rubric, *claim.where.items())):
+                rows.append(ClaimRow(length))
+    order = {metric: rank for rank, metric in enumerate(TITLES)}
+    return sorted(rows, key=lambda row: (order.get(row.claim.metric, len(order)), row.claim.metric)), hidden.ids
+
+
+def items_behind(claim: Claim, hidden: set[str]) -> tuple[list[Subject], int]:
+    """Also gives how many are left out."""
+    subjects = list(dict.fromkeys(claim.subjects()))
+    shown = [subject for subject in subjects if subject.response_id not in hidden]
+    return shown, len(subjects) - len(shown)
