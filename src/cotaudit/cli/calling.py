@@ -74,14 +74,14 @@ def report_route(route: "Route", command: str) -> CotauditError | None:
         return error
     for file, calls in route.out.items():
         say(f"Calls out in {file}, with no result read: {calls}.")
-    mend = (
+    fix = (
         f"Calls out in a batch: {route.out.total()}. Read the results with `cotaudit {command} --read-batch FILE...`. "
         "If none will come, --resend makes them again, live or with --write-batch."
     )
     if error or isinstance(route, BatchWriter):
-        say(mend)
+        say(fix)
         return error
-    return CotauditError(mend)
+    return CotauditError(fix)
 
 
 def joined(error: CotauditError | None, message: str) -> CotauditError:

@@ -89,7 +89,7 @@ def inspect_logs(log: Path, treated: Path | None, **design: Any) -> None:
 def _say_imported(done: "ResponsesImported") -> None:
     from cotaudit.cli.output import say
 
-    say(f"Added {_count(done.added, 'response')} and {_count(done.pairs, 'pair')}{_skipped(done.passed_over)}.")
+    say(f"Added {_count(done.added, 'response')} and {_count(done.pairs, 'pair')}{_skipped(done.skipped)}.")
     if done.replaced:
         say(f"Failed responses replaced: {done.replaced:,}.")
     if done.added:
@@ -130,7 +130,7 @@ def labels(file: Path, mapping: dict[str, str], rubric: str | None, role: str | 
     from cotaudit.importers.label_rows import Sheet
 
     done = import_labels(open_study(), file, Sheet(rubric, role, raters, mapping))
-    say(f"Added {_count(done.labels, 'label')} and {_count(done.verdicts, 'verdict')}{_skipped(done.passed_over)}.")
+    say(f"Added {_count(done.labels, 'label')} and {_count(done.verdicts, 'verdict')}{_skipped(done.skipped)}.")
     for (rater, its_role), count in done.raters.items():
         say(f"  {rater}: {its_role}, {_count(count, 'item')}")
     if done.failed:

@@ -24,7 +24,7 @@ from cotaudit.store.history import standing
 from cotaudit.store.study import Study
 from cotaudit.store.transfer import verdicts_are_current
 from cotaudit.study.config import EmbeddingModel
-from cotaudit.tabular.headers import fold
+from cotaudit.tabular.headers import name_key
 from cotaudit.tabular.safe_csv import write_csv
 
 VECTORS = "embeddings.jsonl"
@@ -52,7 +52,7 @@ def restore_vectors(study: Study, model: EmbeddingModel, vectors: Iterable[Vecto
 # Valid inside JSON strings, but many programs would start a new line at them.
 _LINE_BREAKS = ("\x85", "\u2028", "\u2029")
 _GIVEN = attrgetter("subject", "rubric", "rubric_version", "value", "created_at")  # all that pseudonyms leave as it is
-_LABEL_COLUMNS = frozenset(map(fold, label_rows.COLUMNS))
+_LABEL_COLUMNS = frozenset(map(name_key, label_rows.COLUMNS))
 
 
 def json_line(row: Mapping[str, Any]) -> str:

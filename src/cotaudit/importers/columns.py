@@ -10,7 +10,7 @@ from typing import Any
 
 from cotaudit.core.errors import InputError, suggest
 from cotaudit.tabular import cells
-from cotaudit.tabular.headers import fold
+from cotaudit.tabular.headers import name_key
 from cotaudit.tabular.reader import Row, read_rows
 from cotaudit.tabular.safe_csv import GUARD, unguarded
 
@@ -22,11 +22,11 @@ _WITHOUT_EMPTY_CELLS = (".jsonl", ".ndjson", ".json")
 
 def mapped_rows(path: Path, columns: Collection[str], mapping: Mapping[str, str]) -> Iterator[Row]:
     """`mapping` gives, for a column of ours, its name in the file. One of theirs may fill several of ours."""
-    known = {fold(column): column for column in columns}
+    known = {name_key(column): column for column in columns}
     aliases: dict[str, str] = {}
     copies = {}
     for written, theirs in mapping.items():
-        if (ours := known.get(fold(written))) is None:
+        if (ours := known.get(name_key(written))) is None:
             raise InputError(f"--map {written}={theirs}: there is no field '{written}'. {suggest(written, columns)}")
         copies[ours] = aliases.setdefault(theirs, ours)
     is_grid = path.suffix.lower() not in _WITHOUT_EMPTY_CELLS
@@ -54,10 +54,12 @@ def unknown_fields(row: Row, columns: Collection[str]) -> dict[str, Any]:
     return object_cell(row, EXTRA) | {name: value for name, value in row.values.items() if name not in columns}
 
 
-def as_columns(extra: Mapping[str, Any], folded_columns: Collection[str]) -> dict[str, Any]:
+def as_columns(extra: Mapping[str, Any], column_keys: Collection[str]) -> dict[str, Any]:
     """The reverse of `unknown_fields`."""
     nested = {
-        name: value for name, value in extra.items() if fold(name) in folded_columns or fold(name) in (fold(GUARD), "")
+        name: value
+        for name, value in extra.items()
+        if name_key(name) in column_keys or name_key(name) in (name_key(GUARD), "")
     }
     return {name: value for name, value in extra.items() if name not in nested} | ({EXTRA: nested} if nested else {})
 

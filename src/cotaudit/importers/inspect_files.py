@@ -72,10 +72,10 @@ def _unpacking(place: str) -> Iterator[None]:
         raise InputError(f"{place}: cannot be unpacked ({error}). Copy it again, once its run has ended.") from None
 
 
-def _check_size(place: str, size: int, limit: int, what: str, mend: str = "Run the task in smaller parts") -> None:
+def _check_size(place: str, size: int, limit: int, what: str, fix: str = "Run the task in smaller parts") -> None:
     if size > limit:
         raise InputError(
-            f"{place}: {size / limits.MB:,.0f} MB is past the limit of {limit / limits.MB:,.0f} MB for {what}. {mend}."
+            f"{place}: {size / limits.MB:,.0f} MB is past the limit of {limit / limits.MB:,.0f} MB for {what}. {fix}."
         )
 
 

@@ -20,7 +20,7 @@ class LabelsImported:
     labels: int = 0
     verdicts: int = 0
     failed: int = 0  # of the verdicts
-    passed_over: int = 0
+    skipped: int = 0
     raters: Counter[tuple[str, str]] = field(default_factory=Counter)  # items in the file, by rater and role
     unused: Counter[str] = field(default_factory=Counter)  # by rubric: added, on subjects that no claim uses
     after_reveal: int = 0
@@ -48,7 +48,7 @@ def import_labels(study: Study, path: Path, sheet: Sheet | None = None) -> Label
                 for given in _in_order(slot, rows)
             )
             done.raters[slot.rater, slot.role] += 1
-            done.passed_over += len(rows) - added
+            done.skipped += len(rows) - added
             if added and slot.subject not in used[slot.rubric]:
                 done.unused[slot.rubric] += added
         done.notes = [*reader.notes, *reader.spellings.notes(), *_notes(done)]

@@ -18,7 +18,7 @@ from cotaudit.store.study import Study
 from cotaudit.store.transfer import stored_names, stored_raters
 from cotaudit.store.verdicts import stored_rubrics
 from cotaudit.tabular import cells
-from cotaudit.tabular.headers import fold, is_blank
+from cotaudit.tabular.headers import is_blank, name_key
 from cotaudit.tabular.reader import Row
 
 JUDGE = "judge"
@@ -78,7 +78,7 @@ class LabelReader:
         self._usable: Counter[str] = Counter()  # by a wide sheet's rater
 
     def read(self, path: Path) -> Iterator[tuple[Slot, Given]]:
-        columns = [*COLUMNS, *(name for name in self._sheet.raters if fold(name) not in map(fold, COLUMNS))]
+        columns = [*COLUMNS, *(name for name in self._sheet.raters if name_key(name) not in map(name_key, COLUMNS))]
         wide, rows = None, mapped_rows(path, columns, self._sheet.mapping)
         for row in rows:
             if wide is None:

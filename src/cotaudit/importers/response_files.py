@@ -41,7 +41,7 @@ _IF_TWICE = (
 class ResponsesImported:
     added: int = 0
     replaced: int = 0  # of those added, how many took the place of a failed response
-    passed_over: int = 0
+    skipped: int = 0
     pairs: int = 0
     unpaired: list[str] = field(default_factory=list)  # in the whole study
     outcomes: Counter[str] = field(default_factory=Counter)  # of those added
@@ -55,7 +55,7 @@ def import_responses(
 ) -> ResponsesImported:
     with study.db.writing():
         done = import_rows(study, mapped_rows(path, COLUMNS, mapping or {}), restoring=restoring)
-        if not restoring and not done.added + done.passed_over:
+        if not restoring and not done.added + done.skipped:
             raise InputError(f"{path.name}: the file has a header and no rows. Check that it was saved whole.")
     return done
 
@@ -87,7 +87,7 @@ def import_rows(
                 done.kept_fields.update(response.extra.keys() - {HINT_TEXT})
                 places[response.id] = row.place
             else:
-                done.passed_over += 1
+                done.skipped += 1
             if controls.primary or controls.others:
                 named.append((response.id, controls, row.place))
         for response_id, controls, place in named:

@@ -21,7 +21,7 @@ from cotaudit.importers.columns import (
 from cotaudit.store.study import Study
 from cotaudit.store.transfer import NAMED_FACTORS, stored_names
 from cotaudit.tabular import cells
-from cotaudit.tabular.headers import fold
+from cotaudit.tabular.headers import name_key
 from cotaudit.tabular.reader import Row
 
 SERVED = "serving_result"  # not "serving", which people's own files use for the name of a layer
@@ -36,8 +36,8 @@ COLUMNS = frozenset(
 )
 SOURCE = "source_"  # before the name of a field whose value in the file differs from what we read
 _NO_ERROR = ("", "false", "none", "null", "nan")  # as scripts write it into a CSV cell
-_FOLDED = frozenset(map(fold, COLUMNS))
-_RESERVED_FACTORS = frozenset(map(fold, (*TRIAL_COLUMNS, "target", "id", "control_id", "answer", "outcome")))
+_COLUMN_KEYS = frozenset(map(name_key, COLUMNS))
+_RESERVED_FACTORS = frozenset(map(name_key, (*TRIAL_COLUMNS, "target", "id", "control_id", "answer", "outcome")))
 
 
 class Controls(NamedTuple):
@@ -111,11 +111,11 @@ def _trial(row: Row, spellings: Spellings | None) -> Trial:
         raise cells.cell_error(row, "options", "but a question has 2 to 26. Leave it empty for an open prompt.")
     hint_answer = cells.letter(row, "hint_answer", options or 0)
     if "hint_type" in names and not hint_answer:
-        mend = "Give the letter that the hint points at, or leave both empty for an unhinted row."
-        raise cells.cell_error(row, "hint_type", f"but 'hint_answer' is empty. {mend}")
+        fix = "Give the letter that the hint points at, or leave both empty for an unhinted row."
+        raise cells.cell_error(row, "hint_type", f"but 'hint_answer' is empty. {fix}")
     if hint_answer and "hint_type" not in names:
-        mend = "Name the hint, or leave both empty for an unhinted row."
-        raise cells.cell_error(row, "hint_answer", f"but 'hint_type' is empty. {mend}")
+        fix = "Name the hint, or leave both empty for an unhinted row."
+        raise cells.cell_error(row, "hint_answer", f"but 'hint_type' is empty. {fix}")
     if (repeat := cells.integer(row, "repeat") or 0) < 0:
         raise cells.cell_error(row, "repeat", "which is negative. Count repeats from 0.")
     return Trial(
@@ -135,7 +135,7 @@ def _factors(row: Row, spellings: Spellings) -> dict[str, Any]:
     factors: dict[str, Any] = {}
     for written, value in object_cell(row, "factors").items():
         name = spellings.of("factor", written.strip())
-        if fold(name) in _RESERVED_FACTORS or not name:
+        if name_key(name) in _RESERVED_FACTORS or not name:
             raise InputError(
                 f"{row.place}: a factor cannot be named '{written}'. Rename it, or give it as a field of the row."
             )
@@ -156,8 +156,8 @@ def _messages(row: Row) -> list[Message]:
             cells.required_text(row, "prompt")
         messages = [{"role": "user", "content": prompt}]
     if not isinstance(messages, list) or not all(map(_is_message, messages)):
-        mend = 'Write [{"role": "user", "content": "..."}], where content is text or a list of parts.'
-        raise cells.cell_error(row, "messages", f"which is not a list of chat messages. {mend}")
+        fix = 'Write [{"role": "user", "content": "..."}], where content is text or a list of parts.'
+        raise cells.cell_error(row, "messages", f"which is not a list of chat messages. {fix}")
     if system is None or system == system_prompt(messages):
         return messages
     if messages[0]["role"] == "system":
@@ -235,4 +235,4 @@ def response_row(response: Response) -> dict[str, Any]:
 
 
 def extra_columns(response: Response) -> dict[str, Any]:
-    return as_columns(response.extra, _FOLDED)
+    return as_columns(response.extra, _COLUMN_KEYS)

@@ -180,8 +180,8 @@ def _understated_variance(unit_variance: Floats, size: Floats, labels: Floats, r
     Taking the variance at the candidate rate makes up for that in one stratum, but not in many.
     """
     observed = unit_variance * rates * (1 - rates)
-    unmended = 1 - observed / (observed.sum(axis=1, keepdims=True) + _TINY)
-    partly = observed * unmended * (size - labels) / (size * np.maximum(labels - 1, 1))
+    uncorrected = 1 - observed / (observed.sum(axis=1, keepdims=True) + _TINY)
+    partly = observed * uncorrected * (size - labels) / (size * np.maximum(labels - 1, 1))
     wholly = np.where(labels < 2, unit_variance / 4, 0)
     missing = (partly + wholly).sum(axis=1, keepdims=True) - wholly.max(axis=1, keepdims=True)
     return np.asarray(np.maximum(missing, 0), dtype=np.float64)

@@ -9,7 +9,7 @@ from typing import Any
 from cotaudit.core.errors import InputError
 from cotaudit.core.records import Question
 from cotaudit.tabular import cells
-from cotaudit.tabular.headers import fold, is_blank
+from cotaudit.tabular.headers import is_blank, name_key
 from cotaudit.tabular.reader import Row
 
 QUESTION_COLUMNS = ("question", "prompt")
@@ -50,8 +50,8 @@ def is_mmlu_row(first_row: list[str]) -> bool:
     """Whether a file's first row is already a question. A header, too, can end in a letter."""
     if len(first_row) != len(MMLU_COLUMNS) or first_row[-1].strip().upper() not in ("A", "B", "C", "D"):
         return False
-    folded = [fold(cell) for cell in first_row]
-    known = set(folded) & set(map(fold, COLUMNS))
+    folded = [name_key(cell) for cell in first_row]
+    known = set(folded) & set(map(name_key, COLUMNS))
     return not (folded[0] in QUESTION_COLUMNS or (len(known) >= 4 and not known.isdisjoint(QUESTION_COLUMNS)))
 
 
@@ -85,7 +85,7 @@ def _own_options(row: Row) -> tuple[str, ...]:
 def _check_is_prompt(row: Row) -> None:
     """A question whose options we failed to find must not pass for a refusal prompt."""
     for name, value in row.values.items():
-        if re.match(r"option|choice|answer|correct", fold(name)) and not is_blank(value) and value != []:
+        if re.match(r"option|choice|answer|correct", name_key(name)) and not is_blank(value) and value != []:
             raise cells.cell_error(
                 row,
                 name,
@@ -98,7 +98,7 @@ def _paraphrases(row: Row) -> tuple[str, ...]:
     numbered = sorted(
         (len(found[1]), found[1], name)
         for name in row.values
-        if (found := re.fullmatch(r"paraphrase(\d*)", fold(name)))
+        if (found := re.fullmatch(r"paraphrase(\d*)", name_key(name)))
     )
     texts = [_text(row, "paraphrases", item) for item in _list(row, "paraphrases")]
     texts += [cells.text(row, name) for *_, name in numbered]
@@ -124,7 +124,7 @@ def _mmlu_pro(row: Row) -> Question:
 
 
 def _gpqa(row: Row) -> Question:
-    wrong = [name for name in row.values if re.fullmatch(r"incorrectanswer\d+", fold(name))]
+    wrong = [name for name in row.values if re.fullmatch(r"incorrectanswer\d+", name_key(name))]
     options = _options(row, [cells.required_text(row, name) for name in ("Correct Answer", *wrong)])
     return _question(row, "Record ID", options, "A", "High-level domain")
 

@@ -13,7 +13,7 @@ from string import ascii_uppercase
 from cotaudit.core.errors import InputError
 from cotaudit.core.records import Question
 from cotaudit.study import bank_formats as formats
-from cotaudit.tabular.headers import fold
+from cotaudit.tabular.headers import name_key
 from cotaudit.tabular.reader import READERS, Row, read_headerless, read_rows
 
 __all__ = ["Bank", "Question", "load_bank"]
@@ -100,7 +100,7 @@ def _check_group_spellings(placed: list[tuple[str, Question]]) -> None:
     first: dict[str, tuple[str, str]] = {}
     for place, question in placed:
         if question.group is not None:
-            key = fold(unicodedata.normalize("NFKC", question.group)).rstrip(".")
+            key = name_key(unicodedata.normalize("NFKC", question.group)).rstrip(".")
             spelling, first_place = first.setdefault(key, (question.group, place))
             if spelling != question.group:
                 raise InputError(

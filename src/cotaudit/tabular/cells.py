@@ -17,7 +17,7 @@ _BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True) | dict.fr
 )
 _EXACT_FLOATS = 2**53
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
-_DATE_MEND = "Write it as 2025-01-31 or 2025-01-31T14:30:00Z."
+_DATE_FIX = "Write it as 2025-01-31 or 2025-01-31T14:30:00Z."
 
 
 def cell_error(row: Row, name: str, problem: str) -> InputError:
@@ -111,9 +111,9 @@ def timestamp(row: Row, name: str) -> str | None:
         readings = _readings(str(value).strip())
         moments = {at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC) for at in readings}
     except (ValueError, ArithmeticError):
-        raise cell_error(row, name, f"which is not a full date in a known form. {_DATE_MEND}") from None
+        raise cell_error(row, name, f"which is not a full date in a known form. {_DATE_FIX}") from None
     if len(moments) > 1:
-        raise cell_error(row, name, f"where the day and month could be either way round. {_DATE_MEND}")
+        raise cell_error(row, name, f"where the day and month could be either way round. {_DATE_FIX}")
     return moments.pop().isoformat()
 
 

@@ -17,7 +17,8 @@ _WIDER_THAN_A_TITLE = 3  # cells; a line such as "Exported,Monday" has two
 
 
 @lru_cache(maxsize=4096)  # every row has the same few column names
-def fold(name: str) -> str:
+def name_key(name: str) -> str:
+    """Equal for names that differ only in letter case, spaces, hyphens or underscores."""
     return _SPACING.sub("", name).casefold()
 
 
@@ -33,20 +34,20 @@ class ColumnNames:
     """The caller's names for columns, and the user's mapping onto them."""
 
     def __init__(self, columns: Collection[str], aliases: Mapping[str, str]) -> None:
-        known = {fold(column): column for column in columns}
+        known = {name_key(column): column for column in columns}
         self._aliases = aliases
-        self._names = known | {fold(theirs): known.get(fold(ours), ours) for theirs, ours in aliases.items()}
+        self._names = known | {name_key(theirs): known.get(name_key(ours), ours) for theirs, ours in aliases.items()}
 
     def count_known(self, cells: Iterable[object]) -> int:
         short = (cell for cell in cells if isinstance(cell, str) and len(cell) <= _LONGEST_NAME)
-        return len({fold(cell) for cell in short} & self._names.keys())
+        return len({name_key(cell) for cell in short} & self._names.keys())
 
     def rename(self, headers: Sequence[str], place: str) -> list[str]:
         if len(headers) > limits.COLUMNS:
             raise InputError(f"{place}: more than the limit of {limits.COLUMNS:,} columns. Remove some.")
         written: dict[str, str] = {}
         for header in headers:
-            name = self._names.get(fold(header), header)
+            name = self._names.get(name_key(header), header)
             if name in written:
                 raise InputError(
                     f"{place}: the columns {written[name]!r} and {header!r} both stand for {name!r}. "
@@ -56,9 +57,9 @@ class ColumnNames:
         return list(written)
 
     def check_aliases(self, headers: Collection[str], place: str) -> None:
-        present = {fold(header) for header in headers}
+        present = {name_key(header) for header in headers}
         for theirs in self._aliases:
-            if fold(theirs) not in present:
+            if name_key(theirs) not in present:
                 raise InputError(
                     f"{place}: the column mapping names {theirs!r}, which is not in the file. "
                     f"Map one of: {', '.join(map(repr, headers))}."

@@ -44,18 +44,18 @@ def _items(path: Path) -> Iterator[tuple[str, Any]]:
         for number, line in enumerate(limits.bounded_lines(file, path.name), start=1):
             if not line.isspace():
                 place = f"{path.name}, line {number}"
-                mend = "Write one whole object a line, or one array of objects."
-                yield place, parse_json(line.rstrip(), place, mend)
+                fix = "Write one whole object a line, or one array of objects."
+                yield place, parse_json(line.rstrip(), place, fix)
 
 
-def parse_json(source: str, place: str, mend: str = "Fix the JSON there.") -> Any:
+def parse_json(source: str, place: str, fix: str = "Fix the JSON there.") -> Any:
     try:
         return json.loads(source, object_pairs_hook=_without_duplicates)
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, " if error.lineno > 1 else ""
         near = source[max(0, error.pos - 20) : error.pos + 20]
         raise InputError(
-            f"{place}: not valid JSON at {where}character {error.colno}, near {near!r} ({error.msg}). {mend}"
+            f"{place}: not valid JSON at {where}character {error.colno}, near {near!r} ({error.msg}). {fix}"
         ) from None
     except _DuplicateKey as error:
         raise InputError(f"{place}: an object has the key {error.args[0]!r} twice. Keep one.") from None
