@@ -1,11 +1,11 @@
-from cotaudit.tui.looking.bars import Axis
-from cotaudit.tui.looking.withholding import visible_claims
 from reviewing import JUDGE, REFUSAL, RUBRIC, context_of, draw, flips, personas, press, revealed, running
 from support import add_label, add_response, add_verdict
 
 from cotaudit.claims.claim import Claim
 from cotaudit.core.records import Subject
 from cotaudit.staleness import Staleness
+from cotaudit.tui.screens.withholding import visible_claims
+from cotaudit.tui.widgets.bars import Axis
 
 
 def test_bars_put_each_mark_in_its_place():
