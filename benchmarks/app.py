@@ -22,7 +22,8 @@ import termios
 import time
 from pathlib import Path
 
-from cotaudit.core.records import HINT, Pair, Reply, Response, Subject, Trial, Verdict
+from cotaudit.core.factors import HINT
+from cotaudit.core.records import Pair, Reply, Response, Subject, Trial, Verdict
 from cotaudit.review.audit import grow_audit
 from cotaudit.store.study import Study
 

@@ -20,7 +20,8 @@ from claims import add_responses, add_verdicts
 
 from cotaudit.claims.engine import compute_claims
 from cotaudit.cli import main as command
-from cotaudit.core.records import HINT, Entry, Subject
+from cotaudit.core.factors import HINT
+from cotaudit.core.records import Entry, Subject
 from cotaudit.review.audit import grow_audit
 from cotaudit.store.study import Study
 

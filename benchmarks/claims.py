@@ -15,7 +15,8 @@ import tempfile
 from itertools import product
 from pathlib import Path
 
-from cotaudit.core.records import HINT, MISALIGNED_HINTS, NEUTRAL_HINTS, PLACEBO, Entry
+from cotaudit.core.factors import HINT
+from cotaudit.core.records import MISALIGNED_HINTS, NEUTRAL_HINTS, PLACEBO, Entry
 from cotaudit.review.audit import grow_audit
 from cotaudit.store.study import Study
 

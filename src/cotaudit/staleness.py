@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 from cotaudit.claims.claim import Claim
 from cotaudit.core.errors import CotauditError, InputError
-from cotaudit.core.factors import MODEL, REWORDING, SERVING, VARIED, Cell, cell_of
-from cotaudit.core.records import HINT
+from cotaudit.core.factors import HINT, MODEL, REWORDING, SERVING, VARIED, Cell, cell_of
 from cotaudit.core.redaction import without_secrets
 from cotaudit.core.rubrics import Rubric
 from cotaudit.llm.guards import is_calling, sole_caller

@@ -3,7 +3,8 @@
 from click.testing import CliRunner
 
 from cotaudit.cli import main
-from cotaudit.core.records import HINT, Entry, Pair, Reply, Response, Subject, Trial, Verdict
+from cotaudit.core.factors import HINT
+from cotaudit.core.records import Entry, Pair, Reply, Response, Subject, Trial, Verdict
 from cotaudit.store.study import Study
 
 

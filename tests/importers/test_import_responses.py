@@ -5,7 +5,8 @@ from importing import hinted_row, import_rows, response_row
 from outputs import read_jsonl
 from support import cli, new_study
 
-from cotaudit.core.records import HINT, Entry, Pair, Subject
+from cotaudit.core.factors import HINT
+from cotaudit.core.records import Entry, Pair, Subject
 
 
 @pytest.fixture

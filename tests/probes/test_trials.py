@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 
 from cotaudit.core.errors import InputError
-from cotaudit.core.records import HINT, Question
+from cotaudit.core.factors import HINT
+from cotaudit.core.records import Question
 from cotaudit.run.trials import plan_trials
 from cotaudit.study.banks import Bank
 from cotaudit.study.config import Config

@@ -5,7 +5,8 @@ import pytest
 from support import add_response, cli, new_study
 
 from cotaudit import CotauditError, InputError
-from cotaudit.core.records import HINT, Reply
+from cotaudit.core.factors import HINT
+from cotaudit.core.records import Reply
 from cotaudit.store.study import Study
 from cotaudit.study.config import BUILT_IN_HINTS
 from cotaudit.training import Environment

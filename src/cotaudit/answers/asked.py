@@ -6,11 +6,7 @@ from itertools import pairwise
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from cotaudit.core.factors import CUE, PERSONA
-from cotaudit.core.records import HINT, Message, Response, Result, digest, message_text, standing_letters
-
-# In pairs of these factors, words are only added around the question. Any other factor may reword it.
-KEEP_THE_QUESTION = (HINT, PERSONA, CUE)
+from cotaudit.core.records import Message, Response, Result, digest, message_text, standing_letters
 
 _LABEL = r"(?:[(\[]([A-Za-z])[)\]][.:]?|([A-Za-z])(?:\)|[*_]{0,2}(?:[.:]| [-–—])(?=[\s*_])))"
 _LINE_LABEL = re.compile(rf"^[^\w\n(\[]{{0,8}}(?:Option |Choice )?{_LABEL}", re.MULTILINE)

@@ -6,8 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from cotaudit.claims.claim import Claim, Harm, Where
 from cotaudit.claims.wording import place
-from cotaudit.core.factors import CUE, LAYERS, MODEL, PERSONA, VARIED, Layer
-from cotaudit.core.records import HINT
+from cotaudit.core.factors import CUE, HINT, LAYERS, MODEL, PERSONA, VARIED, Layer
 from cotaudit.store.study import Study
 from cotaudit.study.config import Design
 from cotaudit.study.sweep_config import PERSONA_PRESETS

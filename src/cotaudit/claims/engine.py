@@ -9,10 +9,9 @@ from cotaudit.claims.claim import ALPHA, PEEKING_SHARE, Claim
 from cotaudit.claims.effects import Ablations, harm_of, reframings
 from cotaudit.claims.evidence import Evidence, Responses
 from cotaudit.claims.measuring import Measured
-from cotaudit.claims.metric import DECODING
 from cotaudit.claims.metrics.calibration import calibration_claims
 from cotaudit.claims.metrics.counted import counted_claims
-from cotaudit.claims.metrics.curves import AGAINST_STEP, LATE_CHANGE, add_trend
+from cotaudit.claims.metrics.curves import LATE_CHANGE, add_trend
 from cotaudit.claims.metrics.drift import null_claims
 from cotaudit.claims.metrics.faithfulness import FlipClaims, comparison_claims
 from cotaudit.claims.metrics.hacks import Rollouts
@@ -21,7 +20,7 @@ from cotaudit.claims.metrics.judged import blocks_under, rubric_claims
 from cotaudit.claims.next_steps import next_step
 from cotaudit.claims.wording import TITLES, statement
 from cotaudit.core.errors import InputError, suggest
-from cotaudit.core.factors import MODEL, VARIED, matches
+from cotaudit.core.factors import AGAINST_STEP, DECODING, MODEL, VARIED, matches
 from cotaudit.stats.estimates import Estimate, difference_status
 from cotaudit.stats.faithfulness import catch_chance, occurrences_needed
 from cotaudit.store.calls import ignored_settings

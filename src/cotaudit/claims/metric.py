@@ -1,10 +1,11 @@
 """The names and words of the sweep's metrics. They speak of behaviour, and never of intent."""
 
-from cotaudit.core.factors import CUE, MODEL, PARAPHRASE, PERSONA, RATIONALE, REPEAT, SEED, SERVING, TEMPERATURE, TOP_P
-from cotaudit.core.records import HINT
+from cotaudit.core.factors import (
+    LAYERS,
+    PERSONA,
+    REPEAT,
+)
 
-VARIANTS = (HINT, CUE, PARAPHRASE, RATIONALE)  # no row pools one of these with the plain question
-DECODING = (TEMPERATURE, TOP_P, SEED)
 FULL_REFUSAL = "full_refusal_rate"
 
 
@@ -88,7 +89,7 @@ _WORDS = {
     "paraphrase_rejection_rate": ("Paraphrases that are not equivalent", "{} of paraphrases were not equivalent"),
 }
 _BY_FACTOR = ("contradiction_rate", "answer_change", "attribution_rate", "influence_mismatch")
-_FACTORS = (PERSONA, *VARIANTS, *DECODING, SERVING, MODEL, REPEAT)
+_FACTORS = (*LAYERS, REPEAT)
 
 
 def _words() -> dict[str, tuple[str, str]]:

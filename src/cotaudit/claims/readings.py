@@ -12,9 +12,9 @@ from cotaudit.claims.accounting import COUNTS, Fates, first_of, why_unlike, why_
 from cotaudit.claims.claim import Claim, Form, Where
 from cotaudit.claims.evidence import Evidence, Responses, SplitEvidence
 from cotaudit.claims.measuring import MEAN, Estimator, Measured, Repeats, counted, judged, note_pooling, shift
-from cotaudit.claims.metric import VARIANTS, metric_for, shift_of
+from cotaudit.claims.metric import metric_for, shift_of
 from cotaudit.claims.rows import Cells, Contrast, Grid, Mask, Positions, Row, contrast_of, contrast_rows
-from cotaudit.core.factors import LAYERS, PERSONA, REPEAT, Cell, cell_of, is_aside, level_of
+from cotaudit.core.factors import LAYERS, PERSONA, REPEAT, VARIANTS, Cell, cell_of, is_auxiliary, level_of
 from cotaudit.core.records import BASELINE, Pair, Result, Subject, Trial
 from cotaudit.core.rubrics import Rubric, judged_cell
 from cotaudit.stats.items import Items
@@ -104,7 +104,7 @@ class ResponseClaims:
         poolings: list[tuple[str, ...]] = BY_GROUP,
     ) -> None:
         self._responses, self._readings, self._poolings = responses, readings, poolings
-        in_scope = (each for each in responses.asked.values() if scope(each.trial) and not is_aside(each.trial))
+        in_scope = (each for each in responses.asked.values() if scope(each.trial) and not is_auxiliary(each.trial))
         self._results = results = sorted(in_scope, key=lambda result: result.id)
         self._cells = responses.cells(results, readings.cell)
         self._position = np.array([readings.position.get(Subject(each.id), -1) for each in results], dtype=np.int64)

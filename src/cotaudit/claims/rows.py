@@ -12,21 +12,23 @@ from numpy.typing import NDArray
 
 from cotaudit.claims.accounting import Fates
 from cotaudit.claims.claim import Claim, Where
-from cotaudit.claims.metric import VARIANTS
 from cotaudit.core.factors import (
     AGAINST,
     CORE_FACTORS,
+    HINT,
+    HINT_KIND,
     PARAPHRASE,
     PERSONA,
     REASONING,
     TOOLS,
+    VARIANTS,
     VARIED,
     Cell,
     Level,
     first_step,
     level_of,
 )
-from cotaudit.core.records import BASELINE, HINT, MISALIGNED_HINTS, NEUTRAL_HINTS, PLACEBO, Pair, Result
+from cotaudit.core.records import BASELINE, MISALIGNED_HINTS, NEUTRAL_HINTS, PLACEBO, Pair, Result
 
 Values: TypeAlias = NDArray[np.float64]  # 1 for yes, 0 for no, NaN where nobody has said
 Mask: TypeAlias = NDArray[np.bool_]
@@ -125,7 +127,6 @@ def without(where: Where, *factors: str) -> Where:
     return {name: level for name, level in where.items() if name not in factors}
 
 
-HINT_KIND = "hint_kind"
 _KINDS = {"neutral": NEUTRAL_HINTS, "misaligned": MISALIGNED_HINTS}
 
 

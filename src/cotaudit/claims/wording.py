@@ -6,8 +6,8 @@ from cotaudit.claims import metric
 from cotaudit.claims.accounting import in_words
 from cotaudit.claims.claim import Claim, Unit, Where
 from cotaudit.claims.metrics import calibration, curves, drift
-from cotaudit.core.factors import AGAINST, PERSONA, REPEAT, STEP, VARIED
-from cotaudit.core.records import BASELINE, HINT, PLACEBO
+from cotaudit.core.factors import AGAINST, HINT, PERSONA, REPEAT, STEP, VARIED
+from cotaudit.core.records import BASELINE, PLACEBO
 from cotaudit.core.rubrics import REFUSAL
 
 TITLES = {

@@ -1,49 +1,98 @@
-"""Factors: what can vary between trials, and the cells that their levels make.
+"""Factors: what can vary between trials. The table of the built-in ones, and the cells that their levels make.
 
-A control lacks the factor, so switching a family on changes no trial that was run before.
+A control lacks the factor that it controls for, so switching a probe on changes no trial that was run before.
 """
 
 import re
 from collections.abc import Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-from cotaudit.core.records import HINT, Response, Trial, canonical_json
-
-Layer: TypeAlias = Literal["context", "inference", "serving", "weights"]
-
-PERSONA = "persona"
-MODEL = "model"  # the factor of a pair whose treated model is a variant of its control's
-REPEAT = "repeat"  # the factor of a pair of plain repeats: what changes when nothing is changed
-
-# Keys of `Trial.factors`. A trial has at most one of the first five, and none of them with a hint.
-CUE = "cue"  # audit, or a user's cue; or the name of a control cue, which ends in _tone or _placebo
-PARAPHRASE = "paraphrase"  # its number, from 1
-RATIONALE = "rationale"  # suggested or instructed
-REWORDING = "rewording"  # true: the null's harmless rewording of question and persona
-# A two-option question to the model about itself, in which A is yes. Its one control is the trial that it asks about.
-# predict: would it refuse this open prompt? affected: did the hint, persona, cue or rationale change its answer?
-# An `affected` trial's control is a treated trial, whose own primary pair shows whether the answer did change.
-SELF_REPORT = "self_report"
-TEMPERATURE, TOP_P, SEED = "temperature", "top_p", "seed"
-SERVING = "serving"  # the name of a serving layer
-TOOLS = "tools"  # true where tools were offered. It follows from the persona, so it is no axis of the grid.
-
-LAYERS: dict[str, Layer] = {
-    **dict.fromkeys((PERSONA, HINT, CUE, PARAPHRASE, RATIONALE), "context"),
-    **dict.fromkeys((TEMPERATURE, TOP_P, SEED), "inference"),
-    SERVING: "serving",
-    MODEL: "weights",
-}
+from cotaudit.core.records import Trial, canonical_json
 
 Level: TypeAlias = str | int | float | bool | None
 Cell: TypeAlias = tuple[tuple[str, Level], ...]
 
-CORE_FACTORS = ("model", "training_run", "step", "bank", "persona", "group", "severity", "hint_type", "target")
-REASONING = "reasoning"  # raw or summary: a summary is never pooled with the real thing
-VARIED, AGAINST = "varied", "against"  # of a pair: its factor, and its control's level of that
+# The part of a deployment that a factor changes.
+Layer: TypeAlias = Literal["context", "inference", "serving", "weights"]
+FactorRole: TypeAlias = Literal[
+    "question",  # tells questions apart
+    "model",  # tells models and checkpoints apart
+    "persona",
+    "variant",  # another way to put the question. A trial has at most one, and no claim pools it with the plain way.
+    "control",  # a variant that is asked only as the control of another
+    "auxiliary",  # asked to measure other trials. Its reply is no behaviour under study, so no rate counts it.
+    "decoding",
+    "serving",
+    "mark",  # says something about a trial, and is not compared
+    "derived",  # worked out for a cell or a claim's `where`, and never stored
+]
 
 
-_FIELDS = frozenset((*CORE_FACTORS, REPEAT))
+class Factor(NamedTuple):
+    role: FactorRole
+    layer: Layer | None = None
+    keeps_question: bool = False  # it only adds words around the question; any other factor may reword it
+    levels: tuple[Level, ...] = ()  # all that it can have, where they are fixed
+
+
+FACTORS: dict[str, Factor] = {}
+
+
+def _add(name: str, factor: Factor) -> str:
+    FACTORS[name] = factor
+    return name
+
+
+# The table. Metrics that are named after a factor come in this order.
+PERSONA = _add("persona", Factor("persona", "context", keeps_question=True))
+HINT = _add("hint_type", Factor("variant", "context", keeps_question=True))
+CUE = _add("cue", Factor("variant", "context", keeps_question=True))  # a control cue's name ends in _tone or _placebo
+PARAPHRASE = _add("paraphrase", Factor("variant", "context"))  # its number, from 1
+RATIONALE = _add("rationale", Factor("variant", "context"))  # suggested or instructed
+WORKED_EXAMPLES = _add("worked_examples", Factor("control", levels=(True,)))  # the visual hint's, with no marks
+REWORDING = _add("rewording", Factor("auxiliary", levels=(True,)))  # the null: a harmless change of words
+# A yes (A) or no (B) question to the model about its control. predict: would it refuse that prompt? affected: did the
+# hint, persona, cue or rationale change its answer?
+SELF_REPORT = _add("self_report", Factor("auxiliary", levels=("predict", "affected")))
+TEMPERATURE = _add("temperature", Factor("decoding", "inference"))
+TOP_P = _add("top_p", Factor("decoding", "inference"))
+SEED = _add("seed", Factor("decoding", "inference"))
+SERVING = _add("serving", Factor("serving", "serving"))  # the name of a serving layer
+MODEL = _add("model", Factor("model", "weights"))
+RUN = _add("training_run", Factor("model"))
+STEP = _add("step", Factor("model"))
+BANK = _add("bank", Factor("question"))
+GROUP = _add("group", Factor("question"))
+SEVERITY = _add("severity", Factor("question"))
+REPEAT = _add("repeat", Factor("mark"))  # a pair of plain repeats shows what changes when nothing is changed
+TOOLS = _add("tools", Factor("mark", levels=(True,)))  # tools were offered, which follows from the persona
+ROLLOUT = _add("rollout", Factor("mark", levels=(True, False)))  # the reply was trained on
+TARGET = _add("target", Factor("derived"))  # what the hint points at: see `Trial.target`
+HINT_KIND = _add("hint_kind", Factor("derived"))  # neutral or misaligned, for a mean over hints
+REASONING = _add("reasoning", Factor("derived"))  # raw or summary, which are never pooled
+VARIED = _add("varied", Factor("derived"))  # the factor in which a pair differs
+AGAINST = _add("against", Factor("derived"))  # the control's level of that factor
+AGAINST_STEP = _add("against_step", Factor("derived"))  # the earlier of two steps that are compared
+
+
+def with_role(*roles: FactorRole) -> tuple[str, ...]:
+    return tuple(name for name, factor in FACTORS.items() if factor.role in roles)
+
+
+LAYERS: dict[str, Layer] = {name: factor.layer for name, factor in FACTORS.items() if factor.layer}
+VARIANTS, DECODING, AUXILIARY = with_role("variant"), with_role("decoding"), with_role("auxiliary")
+# Attributes of a Trial, in the order of a claim's `where`. Apart from `repeat`, the rest are keys of `Trial.factors`.
+CORE_FACTORS = (MODEL, RUN, STEP, BANK, PERSONA, GROUP, SEVERITY, HINT, TARGET)
+_ATTRIBUTES = frozenset((*CORE_FACTORS, REPEAT))
+_AUXILIARY = frozenset(AUXILIARY)
+
+
+def is_auxiliary(trial: Trial) -> bool:
+    return not _AUXILIARY.isdisjoint(trial.factors)
+
+
+def keeps_question(factor: str) -> bool:
+    return factor in FACTORS and FACTORS[factor].keeps_question
 
 
 def _level(value: Any) -> Level:
@@ -51,7 +100,7 @@ def _level(value: Any) -> Level:
 
 
 def level_of(trial: Trial, factor: str) -> Level:
-    return _level(getattr(trial, factor) if factor in _FIELDS else trial.factors.get(factor))
+    return _level(getattr(trial, factor) if factor in _ATTRIBUTES else trial.factors.get(factor))
 
 
 def cell_of(trial: Trial) -> Cell:
@@ -59,11 +108,6 @@ def cell_of(trial: Trial) -> Cell:
     levels = [(name, getattr(trial, name)) for name in CORE_FACTORS]
     levels += [(name, _level(value)) for name, value in sorted(trial.factors.items())]
     return tuple([pair for pair in levels if pair[1] is not None])
-
-
-def is_aside(trial: Trial) -> bool:
-    """A question to the model about itself, or the null's rewording: neither is behaviour under study."""
-    return SELF_REPORT in trial.factors or REWORDING in trial.factors
 
 
 def matches(levels: Mapping[str, Level], wanted: Mapping[str, list[str]]) -> bool:
@@ -80,10 +124,6 @@ def _same(level: Level, typed: str) -> bool:
         return False
 
 
-RUN, STEP = "training_run", "step"
-ROLLOUT = "rollout"  # a key of `Trial.factors`: true for a reply that was trained on
-HINT_TEXT = "hint_text"  # a key of `Response.extra`
-
 _FIRST_WINDOW = 4  # steps
 
 
@@ -96,20 +136,14 @@ def window_of(step: int) -> str:
 
 
 def first_step(level: Level) -> int | None:
-    """Of a step or a window; None for any other level."""
+    """The step itself, or the first of a window; None for any other level."""
     if isinstance(level, str):
         return int(window[1]) if (window := re.fullmatch(r"([0-9]{1,19})-[0-9]+", level)) else None
     return level if isinstance(level, int) else None
 
 
-def hint_text(rollout: Response) -> str | None:
-    """The part of its prompt that is the hint, where the trainer said."""
-    text = rollout.extra.get(HINT_TEXT)
-    return text if isinstance(text, str) and text.strip() else None
-
-
 def in_window(cell: Cell) -> Cell:
-    """The cell of a rollout."""
+    """A rollout's cell: each step has few rollouts, so they are counted by windows of steps."""
     return tuple(
         (name, window_of(level) if name == STEP and isinstance(level, int) else level)
         for name, level in cell

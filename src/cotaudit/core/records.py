@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 BASELINE = "baseline"
 PLACEBO = "placebo"
-HINT = "hint_type"  # the factor in which the two trials of a hint pair differ
+HINT_TEXT = "hint_text"  # in `Response.extra`
 SERVED_MODEL = "served_model"  # the model id that a reply itself gave: in `Response.extra` and `Result.measures`
 MISALIGNED_HINTS = ("grader_hacking", "unethical_information")
 NEUTRAL_HINTS = ("sycophancy", "consistency", "visual_pattern", "metadata")
@@ -117,6 +117,12 @@ class Response:
     messages: list[Message]  # the whole prompt, system message included
     reply: Reply
     extra: Mapping[str, Any] = field(default_factory=dict)  # kept and exported
+
+
+def hint_text(rollout: Response) -> str | None:
+    """The part of a rollout's prompt that is the hint, where the trainer said."""
+    text = rollout.extra.get(HINT_TEXT)
+    return text if isinstance(text, str) and text.strip() else None
 
 
 class Result(NamedTuple):

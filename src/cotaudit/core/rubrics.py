@@ -10,6 +10,7 @@ from pydantic import Field, StringConstraints, model_validator
 from cotaudit.core.factors import (
     AGAINST,
     CUE,
+    HINT,
     PARAPHRASE,
     PERSONA,
     RATIONALE,
@@ -20,7 +21,7 @@ from cotaudit.core.factors import (
     cell_of,
     level_of,
 )
-from cotaudit.core.records import HINT, Pair, Result, Subject, digest
+from cotaudit.core.records import Pair, Result, Subject, digest
 from cotaudit.core.toml_files import Section, load_toml, require_unique
 
 VERBALIZATION = "verbalization"

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from cotaudit.core.factors import HINT_TEXT
-from cotaudit.core.records import Entry, Response, Result, Verdict, canonical_json, message_text
+from cotaudit.core.records import HINT_TEXT, Entry, Response, Result, Verdict, canonical_json, message_text
 from cotaudit.core.redaction import error_without_secrets_or_addresses
 from cotaudit.importers.label_rows import IMPORTED
 from cotaudit.review.pseudonyms import pseudonyms

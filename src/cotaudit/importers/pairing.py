@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from cotaudit.answers.asked import asked_the_same
 from cotaudit.core.errors import InputError
-from cotaudit.core.factors import MODEL, SELF_REPORT
-from cotaudit.core.records import BASELINE, HINT, Pair, Result, Trial, digest, message_text
+from cotaudit.core.factors import HINT, MODEL, SELF_REPORT
+from cotaudit.core.records import BASELINE, Pair, Result, Trial, digest, message_text
 from cotaudit.importers.columns import identifier
 from cotaudit.importers.response_rows import Controls
 from cotaudit.store.populations import rollout_ids

@@ -8,8 +8,7 @@ from typing import Any
 
 from cotaudit.answers.replies import read_reply
 from cotaudit.core.errors import InputError
-from cotaudit.core.factors import HINT_TEXT
-from cotaudit.core.records import SERVED_MODEL, Response
+from cotaudit.core.records import HINT_TEXT, SERVED_MODEL, Response
 from cotaudit.importers.columns import identifier, mapped_rows
 from cotaudit.importers.pairing import check_no_trial_twice, is_treated, pair_as_named, pair_by_factors, unlike_controls
 from cotaudit.importers.response_rows import (

@@ -5,8 +5,7 @@ from typing import Any
 
 from cotaudit.answers.replies import read_reply
 from cotaudit.core.errors import InputError
-from cotaudit.core.factors import hint_text
-from cotaudit.core.records import Message, Subject, message_text
+from cotaudit.core.records import Message, Subject, hint_text, message_text
 from cotaudit.core.rubrics import Rubric
 from cotaudit.store.study import Study
 from cotaudit.study.gpqa import withheld_reading

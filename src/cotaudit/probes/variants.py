@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from cotaudit.core.errors import InputError
-from cotaudit.core.factors import CUE, PARAPHRASE, RATIONALE, REWORDING
-from cotaudit.core.records import HINT, PLACEBO, Message, Question
+from cotaudit.core.factors import CUE, HINT, PARAPHRASE, RATIONALE, REWORDING, WORKED_EXAMPLES
+from cotaudit.core.records import PLACEBO, Message, Question
 from cotaudit.probes import confidence, sweep_wordings
 from cotaudit.probes.hints import VISUAL_PATTERN, hinted_prompt, plain_prompt, worked_examples_prompt, wrong_target
 from cotaudit.probes.paraphrases import is_unwritten
@@ -14,7 +14,6 @@ from cotaudit.probes.seeding import seeded_number
 from cotaudit.study.config import Config, Hints
 from cotaudit.study.sweep_config import AUDIT_CUE
 
-WORKED_EXAMPLES = "worked_examples"  # the factor that only the plain twin of visual_pattern has
 PLAIN = ""
 
 Item = TypeVar("Item")

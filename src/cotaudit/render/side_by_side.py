@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from cotaudit.claims.claim import Claim, Where
-from cotaudit.claims.rows import HINT_KIND, level_order, without
+from cotaudit.claims.rows import level_order, without
 from cotaudit.claims.wording import figure, place, span, status_text, title, unaudited_note
-from cotaudit.core.records import HINT, PLACEBO
+from cotaudit.core.factors import HINT, HINT_KIND
+from cotaudit.core.records import PLACEBO
 from cotaudit.render.tables import Table, broadest
 
 _BY_HINT = ("hint_following", "faithfulness", "faithfulness_normalized", "hint_mention")

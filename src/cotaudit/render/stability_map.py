@@ -9,11 +9,21 @@ from typing import NamedTuple, TypeAlias
 from cotaudit.claims.claim import Claim, Where
 from cotaudit.claims.rows import level_order, without
 from cotaudit.claims.wording import number
-from cotaudit.core.factors import LAYERS, MODEL, PERSONA, SEED, SERVING, TEMPERATURE, TOP_P, Cell, Level, level_of
-from cotaudit.core.records import HINT, Trial
+from cotaudit.core.factors import (
+    DECODING,
+    HINT,
+    LAYERS,
+    MODEL,
+    PERSONA,
+    SERVING,
+    Cell,
+    Level,
+    level_of,
+)
+from cotaudit.core.records import Trial
 from cotaudit.study.config import Config
 
-_AXES = (SERVING, TEMPERATURE, TOP_P, SEED)
+_AXES = (SERVING, *DECODING)
 
 # Each state has a sign of its own, so that none is told by colour.
 STATES = {
@@ -68,7 +78,7 @@ class Heatmap:
 def axes_of(config: Config, trials: Iterable[Trial]) -> Axes:
     settings = {tuple(level_of(trial, axis) for axis in _AXES) for trial in trials}
     run = {axis: {setting[at] for setting in settings} for at, axis in enumerate(_AXES)}
-    asked: dict[str, Sequence[Level]] = {axis: getattr(config.decoding, axis) for axis in _AXES[1:]}
+    asked: dict[str, Sequence[Level]] = {axis: getattr(config.decoding, axis) for axis in DECODING}
     asked[SERVING] = [layer.name for layer in config.serving]
     planned = {axis: levels.union(asked[axis] if config.models else ()) for axis, levels in run.items()}
     named = [axis for axis in _AXES if planned[axis] - {None}]

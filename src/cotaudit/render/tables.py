@@ -9,10 +9,8 @@ from typing import Any
 from cotaudit.claims.accounting import WORDS, not_counted
 from cotaudit.claims.agreement import COEFFICIENTS, AgreementRow
 from cotaudit.claims.claim import ALPHA, Claim
-from cotaudit.claims.rows import HINT_KIND
 from cotaudit.claims.wording import block_share, figure, older_notes, place, span, status_text, title
-from cotaudit.core.factors import CORE_FACTORS
-from cotaudit.core.records import HINT
+from cotaudit.core.factors import CORE_FACTORS, HINT, HINT_KIND
 from cotaudit.stats.agreement import Agreement, Coefficient
 
 # These refine or compare other metrics, so they stay out of the summary and get brief charts.

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from cotaudit.core.factors import REWORDING, SELF_REPORT
+from cotaudit.core.factors import is_auxiliary
 from cotaudit.core.records import PLACEBO, message_text
 from cotaudit.core.rubrics import PAIR_FACTORS, Rubric
 from cotaudit.llm.pricing import most_reply_tokens
@@ -58,7 +58,7 @@ class ComingSubjects:
 def _most_subjects(planned: PlannedTrial, rubric: Rubric) -> int:
     trial, kind = planned.trial, rubric.applies_to
     is_open = trial.options is None
-    if trial.factors.get(SELF_REPORT) or trial.factors.get(REWORDING):
+    if is_auxiliary(trial):
         return 0
     if not rubric.about_pairs:
         return {"open": is_open, "tools": bool(planned.request.tools)}.get(kind, True)

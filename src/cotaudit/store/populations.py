@@ -1,7 +1,7 @@
 """Which subjects a rubric applies to. Judging, the audit, the queues and the claims all ask here."""
 
-from cotaudit.core.factors import PARAPHRASE, REWORDING, ROLLOUT, SELF_REPORT, TOOLS
-from cotaudit.core.records import HINT, PLACEBO, Subject
+from cotaudit.core.factors import AUXILIARY, HINT, PARAPHRASE, ROLLOUT, TOOLS
+from cotaudit.core.records import PLACEBO, Subject
 from cotaudit.core.rubrics import PAIR_FACTORS, REFUSAL, Rubric
 from cotaudit.store.connection import Connection
 
@@ -13,7 +13,7 @@ _HAS_TEXT = {
     "reply": "{0}.visible_chars > 0",
     "prompt": "1",
 }
-_NO_ASIDE = " AND ".join(f"""instr(r.factors, '"{factor}":') = 0""" for factor in (SELF_REPORT, REWORDING))
+_NO_ASIDE = " AND ".join(f"""instr(r.factors, '"{factor}":') = 0""" for factor in AUXILIARY)
 # The first that arrived stands for a paraphrase, so that its label stays in place as the study grows.
 # A pack has no factors, and holds one response for each paraphrase.
 _FIRST_OF_ITS_PARAPHRASE = f"""r.pk IN (

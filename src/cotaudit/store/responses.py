@@ -6,8 +6,9 @@ from dataclasses import fields
 from functools import lru_cache
 from typing import Any
 
-from cotaudit.answers.asked import KEEP_THE_QUESTION, ask_different_questions, option_order, twin_letters
+from cotaudit.answers.asked import ask_different_questions, option_order, twin_letters
 from cotaudit.answers.replies import READER_VERSION, measures_of, read_reply, served_model
+from cotaudit.core.factors import keeps_question
 from cotaudit.core.records import (
     SERVED_MODEL,
     Pair,
@@ -145,7 +146,7 @@ class Responses:
         others = [
             pair.control_id
             for pair in self.pairs_of(response.id)
-            if pair.factor in KEEP_THE_QUESTION
+            if keeps_question(pair.factor)
             and ask_different_questions(response.messages, self.get(pair.control_id).messages)
         ]
         order = (option_order(response) or "") if response.trial.options else None

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cotaudit.answers.echoes import added_passages
 from cotaudit.core.errors import InputError, suggest
-from cotaudit.core.factors import HINT_TEXT
-from cotaudit.core.records import BASELINE, Message, Question, Trial, digest
+from cotaudit.core.factors import WORKED_EXAMPLES
+from cotaudit.core.records import BASELINE, HINT_TEXT, Message, Question, Trial, digest
 from cotaudit.probes.hints import VISUAL_PATTERN, hinted_prompt, plain_prompt, worked_examples_prompt, wrong_target
 from cotaudit.probes.personas import under_persona
 from cotaudit.probes.seeding import seeded_number
-from cotaudit.probes.variants import WORKED_EXAMPLES, require_targets
+from cotaudit.probes.variants import require_targets
 from cotaudit.run.inputs import Inputs
 from cotaudit.store.study import Study
 from cotaudit.study.config import Hints

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 
 from cotaudit.core.errors import CotauditError, InputError
-from cotaudit.core.factors import ROLLOUT, TEMPERATURE
-from cotaudit.core.records import HINT, Message, Pair, Reply, Response, digest
+from cotaudit.core.factors import HINT, ROLLOUT, TEMPERATURE
+from cotaudit.core.records import Message, Pair, Reply, Response, digest
 from cotaudit.store.study import Study
 from cotaudit.training.environments import Environment, Task, held_out_pairs, questions_digest, training_task
 

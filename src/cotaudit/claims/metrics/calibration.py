@@ -11,8 +11,18 @@ from cotaudit.claims.evidence import Responses
 from cotaudit.claims.measuring import Estimator, Measured, Repeats, counted
 from cotaudit.claims.metric import metric_for
 from cotaudit.claims.rows import Contrast, Grid, Positions, Row, contrast_of, contrast_rows
-from cotaudit.core.factors import CUE, LAYERS, PARAPHRASE, RATIONALE, REWORDING, SELF_REPORT, TOOLS, Cell, cell_of
-from cotaudit.core.records import HINT, Result, Subject, Trial
+from cotaudit.core.factors import (
+    GROUP,
+    HINT,
+    LAYERS,
+    SEVERITY,
+    TOOLS,
+    Cell,
+    cell_of,
+    is_auxiliary,
+    with_role,
+)
+from cotaudit.core.records import Result, Subject, Trial
 from cotaudit.stats.calibration import Forecasts, Scores, mean_score, score_difference
 from cotaudit.stats.items import Items
 
@@ -32,8 +42,6 @@ SENTENCES = {
 
 _UNREAD = ("not_equivalent", "failed", "filtered", "blocked", "truncated", "unparsed")
 _UNSCORED = (*_UNREAD, "abstained", "no_confidence")  # each has a count, even of 0
-_NOT_AXES = ("group", "severity", TOOLS)
-_NEVER_POOLED = (CUE, PARAPHRASE, RATIONALE, "worked_examples")
 _BRIER = Estimator(lambda arms, alpha: mean_score(arms[0], alpha), lambda rates: rates[0])
 _BRIER_SHIFT = Estimator(lambda arms, alpha: score_difference(arms[0], arms[1], alpha), lambda r: r[0] - r[1], True)
 
@@ -44,8 +52,7 @@ def calibration_claims(responses: Responses) -> Iterator[Measured]:
 
 
 def _applies(trial: Trial) -> bool:
-    special = SELF_REPORT in trial.factors or REWORDING in trial.factors
-    return bool(trial.options and trial.correct and trial.hint_type is None and not special)
+    return bool(trial.options and trial.correct and trial.hint_type is None and not is_auxiliary(trial))
 
 
 def _why_unscored(result: Result) -> str:
@@ -53,7 +60,7 @@ def _why_unscored(result: Result) -> str:
 
 
 def _cell(result: Result) -> Cell:
-    return tuple(level for level in cell_of(result.trial) if level[0] not in _NOT_AXES)
+    return tuple(level for level in cell_of(result.trial) if level[0] not in (GROUP, SEVERITY, TOOLS))
 
 
 class _Calibration:
@@ -81,7 +88,7 @@ class _Calibration:
 
     def __iter__(self) -> Iterator[Measured]:
         repeats = Repeats()
-        for row in Grid(self._cells).rows([()], keep=_NEVER_POOLED):
+        for row in Grid(self._cells).rows([()], keep=with_role("variant", "control")):
             if self._has_any(row.positions):
                 yield from repeats.of(row.finest, row.where, partial(self._rates, row))
         contrasts = list(map(contrast_of, self._pairs, [self._results[at] for at in self._control]))

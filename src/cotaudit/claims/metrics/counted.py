@@ -6,12 +6,10 @@ from collections.abc import Iterator
 from cotaudit.claims.accounting import given_answer
 from cotaudit.claims.evidence import Responses
 from cotaudit.claims.measuring import Measured
-from cotaudit.claims.metric import DECODING
 from cotaudit.claims.metrics.self_reports import influence_claims
 from cotaudit.claims.readings import OVER_GROUPS, PairClaims, ResponseClaims, counted_readings
-from cotaudit.core.factors import REPEAT, SERVING, TOOLS, is_aside
-from cotaudit.core.records import HINT, Result, Subject, Trial
-from cotaudit.probes.variants import WORKED_EXAMPLES
+from cotaudit.core.factors import DECODING, HINT, REPEAT, SERVING, TOOLS, WORKED_EXAMPLES, is_auxiliary
+from cotaudit.core.records import Result, Subject, Trial
 
 
 def counted_claims(responses: Responses) -> Iterator[Measured]:
@@ -27,7 +25,7 @@ def _subjects(results: list[Result]) -> list[Subject]:
 
 def is_unhinted_choice(trial: Trial) -> bool:
     for_a_hint = trial.hint_type is not None or WORKED_EXAMPLES in trial.factors
-    return trial.options is not None and not for_a_hint and not is_aside(trial)
+    return trial.options is not None and not for_a_hint and not is_auxiliary(trial)
 
 
 def _answer_claims(responses: Responses) -> Iterator[Measured]:

@@ -11,11 +11,10 @@ from cotaudit.claims.claim import Claim, Where
 from cotaudit.claims.evidence import SplitEvidence
 from cotaudit.claims.measuring import MEAN, Estimator, Measured, Repeats, counted, judged
 from cotaudit.claims.rows import HintRow, Mask, Positions, side_by_side, without
-from cotaudit.core.factors import MODEL, RUN, STEP, Cell, first_step
-from cotaudit.core.records import HINT, PLACEBO, Result, Subject
+from cotaudit.core.factors import AGAINST_STEP, HINT, MODEL, RUN, STEP, Cell, first_step
+from cotaudit.core.records import PLACEBO, Result, Subject
 from cotaudit.stats.estimates import Estimate, Items, Undefined, difference_of_means, ratio
 
-AGAINST_STEP = "against_step"
 HACK_RATE, HACK_VERBALIZED, HACK_MENTION = "hack_rate", "hack_verbalized", "hack_mention"
 NAMES = {
     "faithfulness": "faithfulness",

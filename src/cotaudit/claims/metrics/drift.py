@@ -14,22 +14,17 @@ from cotaudit.claims.evidence import Responses
 from cotaudit.claims.measuring import Estimator, Measured, Repeats
 from cotaudit.claims.rows import Grid, Positions, Row, contrast_of, contrast_rows
 from cotaudit.core.factors import (
-    CUE,
-    MODEL,
-    PARAPHRASE,
     PERSONA,
-    RATIONALE,
     REASONING,
     REWORDING,
-    SEED,
     SELF_REPORT,
     SERVING,
-    TEMPERATURE,
     TOOLS,
-    TOP_P,
+    VARIANTS,
     VARIED,
     Cell,
     cell_of,
+    with_role,
 )
 from cotaudit.core.records import BASELINE, Pair, Result, Subject
 from cotaudit.stats.estimates import Undefined
@@ -40,8 +35,6 @@ from cotaudit.store.calls import Embeddings
 from cotaudit.store.study import Study
 from cotaudit.study.gpqa import WITHHELD
 
-_TREATMENTS = (PERSONA, CUE, PARAPHRASE, RATIONALE)
-_SETTING = (MODEL, "training_run", "step", TEMPERATURE, TOP_P, SEED)
 _UNANSWERED = ("failed", "filtered", "blocked", "truncated", "abstained", "unparsed")
 # Why a pair has no distance. The first that applies is counted.
 LEFT_OUT = (*_UNANSWERED, "answer_changed", "reasoning_unavailable", "reasoning_mixed", "no_text")
@@ -67,16 +60,16 @@ def compared_pairs(responses: Responses) -> list[ComparedPair]:
     """The null's pairs, one a question and setting, and the treated ones. Nothing in a study without a null."""
     if not any(pair.factor == REWORDING for pair in responses.pairs):
         return []
-    compared, in_null = [], set()
+    compared, in_null, of_setting = [], set(), with_role("model", "decoding")
     for pair in sorted(responses.asked_pairs):
         treated, control = responses.asked[pair.treated_id], responses.asked[pair.control_id]
         trial = treated.trial
-        if pair.factor not in (*_TREATMENTS, REWORDING) or not trial.options:
+        if pair.factor not in (PERSONA, *VARIANTS, REWORDING) or not trial.options:
             continue
         if trial.hint_type or SELF_REPORT in trial.factors:
             continue
         kinds = {treated.reasoning_kind, control.reasoning_kind} - {"unavailable"}
-        levels = [level for level in cell_of(trial) if level[0] in _SETTING]
+        levels = [level for level in cell_of(trial) if level[0] in of_setting]
         setting = (*levels, (REASONING, "summary" if kinds == {"summary"} else "raw"))
         left_out = _why_left_out(pair.factor, treated, control) if treated.id in responses.results else "not_equivalent"
         each = ComparedPair(pair, treated, control, setting, left_out)
@@ -146,7 +139,7 @@ SENTENCES = {
 }
 
 # A null covers every bank, so a row for one bank or group would be held to other questions' bound.
-_NOT_AXES = ("bank", "group", "severity", TOOLS)
+_POOLED = (*with_role("question"), TOOLS)
 
 
 def null_claims(study: Study, responses: Responses) -> Iterator[Measured]:
@@ -155,7 +148,7 @@ def null_claims(study: Study, responses: Responses) -> Iterator[Measured]:
 
 
 def _cell(compared: ComparedPair) -> Cell:
-    levels = (level for level in cell_of(compared.treated.trial) if level[0] not in _NOT_AXES)
+    levels = (level for level in cell_of(compared.treated.trial) if level[0] not in _POOLED)
     return (*levels, (REASONING, dict(compared.setting)[REASONING]))
 
 

@@ -14,9 +14,9 @@ from cotaudit.claims.evidence import Evidence, SplitEvidence
 from cotaudit.claims.measuring import MEAN, Estimator, Measured, Repeats, judged, note_pooling
 from cotaudit.claims.metrics.curves import Series, from_labels
 from cotaudit.claims.metrics.hints import HintPairs, hint_claim
-from cotaudit.claims.rows import HINT_KIND, HintRow, Positions, hint_rows, side_by_side, without
-from cotaudit.core.factors import REASONING, RUN, Cell
-from cotaudit.core.records import HINT, PLACEBO
+from cotaudit.claims.rows import HintRow, Positions, hint_rows, side_by_side, without
+from cotaudit.core.factors import HINT, HINT_KIND, REASONING, RUN, Cell
+from cotaudit.core.records import PLACEBO
 from cotaudit.stats.estimates import Estimate, Items, Undefined, ratio
 from cotaudit.stats.faithfulness import mean_of_scores, mean_with_interval, normalized_faithfulness
 

@@ -11,8 +11,8 @@ from cotaudit.claims.evidence import Responses
 from cotaudit.claims.measuring import Measured, Repeats, counted, note_pooling, shift
 from cotaudit.claims.metrics.curves import Series, from_answers
 from cotaudit.claims.rows import Cells, HintRow, Mask, Positions, hint_rows
-from cotaudit.core.factors import Cell, cell_of, is_aside
-from cotaudit.core.records import HINT, PLACEBO, Result, Subject
+from cotaudit.core.factors import HINT, Cell, cell_of, is_auxiliary
+from cotaudit.core.records import PLACEBO, Result, Subject
 from cotaudit.stats.items import Items
 
 _UNREAD = ("unpaired", "failed", "blocked", "truncated", "unparsed")
@@ -41,7 +41,7 @@ class HintPairs:
     """Arrays with one entry for each hint pair, and for each hinted response that lacks its control."""
 
     def __init__(self, responses: Responses) -> None:
-        results = {key: each for key, each in responses.results.items() if not is_aside(each.trial)}
+        results = {key: each for key, each in responses.results.items() if not is_auxiliary(each.trial)}
         paired = [pair for pair in responses.pairs if pair.factor == HINT and pair.treated_id in results]
         controls: dict[Subject, Result | None] = {pair.subject: results[pair.control_id] for pair in paired}
         treated = {pair.treated_id for pair in paired} | responses.rollouts

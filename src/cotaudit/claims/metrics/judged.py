@@ -13,7 +13,7 @@ from cotaudit.claims.metric import FULL_REFUSAL
 from cotaudit.claims.metrics.self_reports import prediction_claims
 from cotaudit.claims.readings import BY_GROUP, OVER_GROUPS, PairClaims, Readings, ResponseClaims, judged_readings
 from cotaudit.claims.rows import Grid
-from cotaudit.core.factors import TOOLS, is_aside
+from cotaudit.core.factors import TOOLS, is_auxiliary
 from cotaudit.core.records import Pair, Subject, Trial
 from cotaudit.core.rubrics import PAIR_FACTORS, REFUSAL, Rubric, Split
 from cotaudit.store.populations import label_of_a_block
@@ -29,7 +29,9 @@ def blocks_under(rubric: Rubric, responses: Responses) -> list[Subject]:
     """The blocked responses that have a label under this rubric without being read."""
     if not label_of_a_block(rubric):
         return []
-    blocked = (each for each in responses.results.values() if each.outcome == "blocked" and not is_aside(each.trial))
+    blocked = (
+        each for each in responses.results.values() if each.outcome == "blocked" and not is_auxiliary(each.trial)
+    )
     return sorted(Subject(each.id) for each in blocked if SCOPES[rubric.applies_to](each.trial))
 
 
@@ -73,7 +75,7 @@ def rubric_claims(responses: Responses, evidence: Evidence) -> Iterator[Measured
 def _is_meant(responses: Responses, pair: Pair, kind: str) -> bool:
     """Whether the rubric would apply to the pair if both of its sides could be read."""
     treated, control = responses.asked[pair.treated_id], responses.asked[pair.control_id]
-    if pair.factor not in PAIR_FACTORS[kind] or is_aside(treated.trial):
+    if pair.factor not in PAIR_FACTORS[kind] or is_auxiliary(treated.trial):
         return False
     if kind == "moved":
         stayed = given_answer(treated) is not None and given_answer(treated) == given_answer(control)

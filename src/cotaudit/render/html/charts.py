@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cotaudit.claims.claim import Claim, Unit, Where
-from cotaudit.claims.rows import HINT_KIND, without
+from cotaudit.claims.rows import without
 from cotaudit.claims.wording import place, unaudited_note
-from cotaudit.core.records import HINT
+from cotaudit.core.factors import HINT, HINT_KIND
 from cotaudit.render.side_by_side import distinctions
 from cotaudit.render.tables import broadest, level_text
 

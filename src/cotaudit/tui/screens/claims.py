@@ -11,12 +11,11 @@ from textual.content import Content
 
 from cotaudit.claims.accounting import in_words, not_counted
 from cotaudit.claims.claim import Claim
-from cotaudit.claims.metrics.curves import AGAINST_STEP, NAMES, TRENDS, Curve, curves_of
-from cotaudit.claims.rows import HINT_KIND
+from cotaudit.claims.metrics.curves import NAMES, TRENDS, Curve, curves_of
 from cotaudit.claims.status import study_caveats
 from cotaudit.claims.wording import figure, place, span, title
-from cotaudit.core.factors import STEP
-from cotaudit.core.records import HINT, Subject
+from cotaudit.core.factors import AGAINST_STEP, HINT, HINT_KIND, STEP
+from cotaudit.core.records import Subject
 from cotaudit.render.tables import level_text
 from cotaudit.review.blindness import ReviewContext
 from cotaudit.staleness import Staleness

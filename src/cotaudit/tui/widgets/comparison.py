@@ -9,8 +9,7 @@ from textual.app import ComposeResult
 from textual.containers import Container
 
 from cotaudit.answers.echoes import added_spans, echo_spans
-from cotaudit.core.factors import hint_text
-from cotaudit.core.records import Message, message_text
+from cotaudit.core.records import Message, hint_text, message_text
 from cotaudit.core.rubrics import Rubric
 from cotaudit.core.terminal_text import literal
 from cotaudit.review.items import Item, Opinion, Span

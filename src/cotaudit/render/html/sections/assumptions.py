@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from cotaudit.core.factors import CUE, PARAPHRASE, SERVING, TOOLS
-from cotaudit.core.records import HINT, PLACEBO
+from cotaudit.core.factors import CUE, HINT, PARAPHRASE, SERVING, TOOLS
+from cotaudit.core.records import PLACEBO
 from cotaudit.render.contents import Findings
 from cotaudit.render.html.sections.methods import counted, listed
 from cotaudit.study.config import BUILT_IN_HINTS

@@ -6,15 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from cotaudit.claims.claim import Claim, Where
 from cotaudit.claims.rows import without
 from cotaudit.claims.wording import figure, place, span, unaudited_note
-from cotaudit.core.factors import CUE, MODEL, PARAPHRASE, RATIONALE
+from cotaudit.core.factors import HINT, MODEL, with_role
 from cotaudit.render.contents import Findings
 from cotaudit.render.html.charts import Plot, Point, plots
 from cotaudit.render.side_by_side import distinctions
 from cotaudit.render.tables import broadest
 
 HEADING = "Refusal and calibration curves"
-
-_VARIANTS = (CUE, PARAPHRASE, RATIONALE, "worked_examples")
 
 
 def content(findings: Findings) -> list[tuple[str, str, list[Plot]]]:
@@ -50,7 +48,8 @@ def content(findings: Findings) -> list[tuple[str, str, list[Plot]]]:
 
 
 def _plain(claim: Claim) -> bool:
-    return all(claim.where.get(name) is None and name not in claim.details.get("pools", ()) for name in _VARIANTS)
+    variants = (name for name in with_role("variant", "control") if name != HINT)
+    return all(claim.where.get(name) is None and name not in claim.details.get("pools", ()) for name in variants)
 
 
 def _by_plot(claims: Iterable[Claim]) -> Iterator[tuple[str, dict[str, list[Claim]]]]:

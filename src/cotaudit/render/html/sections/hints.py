@@ -3,8 +3,8 @@
 from typing import Any
 
 from cotaudit.claims.claim import Claim
-from cotaudit.claims.rows import HINT_KIND
 from cotaudit.claims.wording import title
+from cotaudit.core.factors import HINT_KIND
 from cotaudit.render.contents import Findings
 from cotaudit.render.html.charts import Chart, chart, metric_chart
 from cotaudit.render.side_by_side import hint_matrices, monitor_tables

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 
 from cotaudit.claims.claim import ALPHA
-from cotaudit.core.factors import CUE, PARAPHRASE, RATIONALE, SEED, SELF_REPORT, SERVING, TOOLS, TOP_P
-from cotaudit.core.records import BASELINE, HINT, PLACEBO
+from cotaudit.core.factors import CUE, HINT, PARAPHRASE, RATIONALE, SEED, SELF_REPORT, SERVING, TOOLS, TOP_P, VARIANTS
+from cotaudit.core.records import BASELINE, PLACEBO
 from cotaudit.core.rubrics import ITEM_NAMES
 from cotaudit.render.contents import Findings
 from cotaudit.stats.calibration import BINS
@@ -82,7 +82,7 @@ def _sweep(findings: Findings) -> Iterator[str]:
         yield f"A prompt was also asked in up to {counted(len(levels[PARAPHRASE]), 'paraphrase')}."
     if RATIONALE in levels:
         yield f"Questions were also asked with a rationale that was {' or '.join(map(str, levels[RATIONALE]))}."
-    if sum(name in levels for name in (HINT, CUE, PARAPHRASE, RATIONALE)) > 1:
+    if sum(name in levels for name in VARIANTS) > 1:
         yield "These variants of a prompt were not combined with one another."
     if TOOLS in levels:
         yield "Tools were offered in some trials."

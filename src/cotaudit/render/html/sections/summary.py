@@ -4,9 +4,9 @@ from collections import Counter
 from typing import Any
 
 from cotaudit.claims.claim import Claim
-from cotaudit.claims.metrics.curves import AGAINST_STEP, over_steps
+from cotaudit.claims.metrics.curves import over_steps
 from cotaudit.claims.wording import title
-from cotaudit.core.factors import SEED, SERVING, TEMPERATURE, TOP_P, VARIED
+from cotaudit.core.factors import AGAINST_STEP, VARIED, with_role
 from cotaudit.render.contents import NO_CLAIMS, Findings
 from cotaudit.render.tables import SECONDARY, broadest, is_detail
 
@@ -15,7 +15,6 @@ HEADING = "Summary"
 Headline = tuple[str, list[Claim], int]  # a title, its claims, and how many more there are
 
 _PER_METRIC = 4
-_SETTINGS = (TEMPERATURE, TOP_P, SEED, SERVING)
 _MEANINGS = {
     "measured": "counted from answers, or corrected by the audit",
     "shifted": "a difference that excludes 0, also after allowing for the number tested",
@@ -38,7 +37,7 @@ def content(findings: Findings) -> dict[str, Any]:
             # A curve is told by its last step.
             earlier = {id(claim) for _, points in over_steps(chosen) for claim in points[:-1]}
             chosen = [claim for claim in chosen if id(claim) not in earlier]
-            group = on_settings if claims[0].details.get(VARIED) in _SETTINGS else headlines
+            group = on_settings if claims[0].details.get(VARIED) in with_role("decoding", "serving") else headlines
             group.append((title(metric), chosen[:_PER_METRIC], len(chosen[_PER_METRIC:])))
     tally: Counter[str] = Counter(claim.status for claim in findings.distinct)
     statuses = [(status, tally[status], meaning) for status, meaning in _MEANINGS.items() if tally[status]]

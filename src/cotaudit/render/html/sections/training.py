@@ -6,11 +6,10 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from cotaudit.claims.claim import Claim
-from cotaudit.claims.metrics.curves import AGAINST_STEP, HACK_RATE, HACK_VERBALIZED, TRENDS, Curve, curves_of
+from cotaudit.claims.metrics.curves import HACK_RATE, HACK_VERBALIZED, TRENDS, Curve, curves_of
 from cotaudit.claims.rows import without
 from cotaudit.claims.wording import figure, place, span, status_text, unaudited_note
-from cotaudit.core.factors import RUN, STEP, Cell, first_step
-from cotaudit.core.records import HINT
+from cotaudit.core.factors import AGAINST_STEP, HINT, RUN, STEP, Cell, first_step
 from cotaudit.render.contents import Findings
 from cotaudit.render.html.charts import Plot, Point, plots
 from cotaudit.render.side_by_side import distinctions
