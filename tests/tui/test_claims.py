@@ -1,5 +1,5 @@
-from reviewing import JUDGE, REFUSAL, RUBRIC, context_of, draw, flips, personas, press, revealed, running
-from support import add_label, add_response, add_verdict
+from reviewing import JUDGE, MODEL, REFUSAL, RUBRIC, context_of, draw, flips, personas, press, revealed, running
+from support import add_hint_pair, add_label, add_response, add_verdict
 
 from cotaudit.claims.claim import Claim
 from cotaudit.core.records import Subject
@@ -91,3 +91,16 @@ async def test_a_label_from_a_list_of_pairs_is_on_the_response(tmp_path):
         assert "1 of 1" in await press(pilot)
         await press(pilot, "1")
     assert [entry.subject for entry in study.history.of_rubric(REFUSAL)] == [Subject("strict-0")]
+
+
+async def test_an_unaudited_figure_names_its_judge_and_unknown_items_are_told_from_those_left_out(tmp_path):
+    study, _ = flips(tmp_path, 3)
+    add_hint_pair(study, "unread", hinted="?", model=MODEL)
+    add_hint_pair(study, "already", plain="B", model=MODEL)
+    async with running(study, "me", size=(120, 24)) as pilot:
+        screen = await press(pilot, "c")
+        assert "Unknown: 1 with an unread answer." in screen and "Left out: 1 already at the target." in screen
+        assert "hint_following · unaudited" not in screen
+        screen = await press(pilot, "]")
+        assert f"Unaudited (judge {JUDGE}): no random" in screen
+        assert f"faithfulness · unaudited (judge {JUDGE})" in screen

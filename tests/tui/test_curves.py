@@ -25,3 +25,12 @@ async def test_hacks_are_withheld_during_my_audit_and_reviewed_without_a_control
         assert "read only" in await press(pilot, "enter")
         screen = await press(pilot, "escape", "escape", "enter")
         assert "ROLLOUT, with no control" in screen and HINT in screen
+
+
+async def test_an_unaudited_curve_and_its_changes_name_their_judge(tmp_path):
+    study = new_study(tmp_path)
+    checkpoints(study, {0: 0.2, 200: 0.4}, questions=20, labelled=False)
+    async with running(study, "me", size=(200, 50)) as pilot:
+        lines = (await press(pilot, "u")).splitlines()
+    assert any("Unaudited (judge judge)" in line for line in lines)
+    assert any("Gain, 0 to 200" in line and "unaudited (judge judge)" in line for line in lines)

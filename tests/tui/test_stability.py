@@ -36,11 +36,13 @@ async def test_a_narrow_screen_follows_the_pointer(tmp_path):
 async def test_a_judged_cell_is_withheld_during_my_audit(tmp_path):
     study = personas(tmp_path, 8)
     async with running(study, "ann") as pilot:
-        assert "○ +0.0" in await press(pilot, "m")
+        screen = await press(pilot, "m")
+        assert "○ +0.0" in screen and "Unaudited (judge judge)" in screen
     draw(study, 16)
     async with running(study, "ann", rubric=REFUSAL) as pilot:
         screen = await press(pilot, "m", "enter")
         assert "withheld" in screen and "+0.0" not in screen and "All of its pairs are hidden from you." in screen
+        assert "judge judge" not in screen
     assert not revealed(study)
 
 

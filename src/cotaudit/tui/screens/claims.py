@@ -1,6 +1,6 @@
 """Claims and Curves: every figure with its intervals as a bar, and the items behind it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, groupby
 from typing import ClassVar, NamedTuple
 
@@ -13,7 +13,7 @@ from cotaudit.claims.accounting import in_words, not_counted
 from cotaudit.claims.claim import Claim
 from cotaudit.claims.metrics.curves import NAMES, TRENDS, Curve, curves_of
 from cotaudit.claims.status import study_caveats
-from cotaudit.claims.wording import figure, place, span, title
+from cotaudit.claims.wording import figure, place, span, status_text, title, unaudited_note
 from cotaudit.core.factors import AGAINST_STEP, HINT, HINT_KIND, STEP
 from cotaudit.core.records import Subject
 from cotaudit.render.tables import level_text
@@ -66,11 +66,18 @@ def _places(claims: list[Claim], by: str | None) -> tuple[str, list[str]]:
     return heading, [" · ".join(level_text(claim, name) for name in varying) for claim in claims]
 
 
-def _status(row: ClaimRow) -> Content:
+def _status(row: ClaimRow, name_judge: bool) -> Content:
     if row.labels_to_show:
         return plain("withheld", f"italic {MUTED}")
     status = row.claim.status
-    return plain(status, _STATUS_STYLES.get(status, MUTED if status == "undefined" else "$text-warning"))
+    style = _STATUS_STYLES.get(status, MUTED if status == "undefined" else "$text-warning")
+    return one_line(status_text(row.claim) if name_judge else status, style)
+
+
+def judge_note(claims: Iterable[Claim]) -> list[Content]:
+    """The line above a table that names the judges of its unaudited figures, if it has any."""
+    note = unaudited_note(claims)
+    return [one_line(note, "$text-warning")] if note else []
 
 
 def _table(section: Section, width: int, wide: bool) -> list[Content]:
@@ -97,14 +104,17 @@ def _table(section: Section, width: int, wide: bool) -> list[Content]:
     names = [one_line(name, MUTED) for name in texts]
     names = [name.truncate(20 if wide else 8, ellipsis=True) if name.plain[0] == "◇" else name for name in names]
     taken = sum(max(name.cell_length, *map(len, each)) + GAP for name, each in zip(names, texts.values(), strict=True))
-    spare = width - taken - max(map(len, [factors, *places])) - len("inconclusive") - 2 * GAP
+    several_judges = len({claim.judge for claim in claims if claim.status == "unaudited"}) > 1
+    statuses = [_status(row, several_judges) for row in rows]
+    taken += max(len("inconclusive"), *(status.cell_length for status in statuses))
+    spare = width - taken - max(map(len, [factors, *places])) - 2 * GAP
     axis = Axis.around(claims, min(max(spare, width // 5), width // 3))
     table = [
         [
             one_line(places[at]),
             bar(row),
             *(plain(each[at], "bold" if name == "estimate" else "") for name, each in texts.items()),
-            _status(row),
+            statuses[at],
         ]
         for at, row in enumerate(rows)
     ]
@@ -114,6 +124,11 @@ def _table(section: Section, width: int, wide: bool) -> list[Content]:
 
 def told(lead: str, text: str) -> Content:
     return Content.assemble((f"{lead}: ", "bold"), one_line(text))
+
+
+def notes_title(claim: Claim) -> str:
+    """Names the judge also where the note above the claim's table has scrolled away."""
+    return claim.metric + f" · {status_text(claim)}" * (claim.status == "unaudited")
 
 
 def claim_notes(row: ClaimRow) -> Iterator[Content]:
@@ -131,8 +146,10 @@ def claim_notes(row: ClaimRow) -> Iterator[Content]:
         yield told(claim.status.capitalize(), f"{claim.reason}.")
     if claim.next_step:
         yield told("Next", claim.next_step)
-    if excluded := not_counted(claim):
-        yield told("Not counted", in_words(excluded, "; ") + ".")
+    if claim.unknown:
+        yield told("Unknown", f"{in_words(claim.unknown, '; ')}. These could have gone either way.")
+    if left_out := {reason: count for reason, count in not_counted(claim).items() if reason in claim.left_out}:
+        yield told("Left out", f"{in_words(left_out, '; ')}. The figure is not about these.")
     intervals = {"Audit interval": claim.audit_interval, "After Bonferroni": claim.adjusted_interval}
     facts = [told(name, span(interval, claim.unit)) for name, interval in intervals.items() if interval]
     facts += [told("Margin", f"±{claim.details['margin'] * 100:g} points")] if "margin" in claim.details else []
@@ -209,7 +226,8 @@ class ClaimsScreen(ClaimPage):
         stops: list[int] = []
         for section in self._sections:
             heading, *table = _table(section, self.rows.room, self.wide)
-            above = [part for line in section.above for part in line.wrap(self.rows.room)]
+            notes = [*section.above, *judge_note(row.claim for row in section.rows)]
+            above = [part for line in notes for part in line.wrap(self.rows.room)]
             lines += [*[Content()] * bool(lines), one_line(section.title, "bold $text-primary"), *above, heading]
             stops += range(len(lines), len(lines) + len(table))
             lines += table
@@ -222,7 +240,7 @@ class ClaimsScreen(ClaimPage):
         row = self._found[self.rows.index]
         self.say()
         caveats = (one_line(f"Caveat: {caveat}", "$text-warning") for caveat in self._caveats)
-        self.about.show(row.claim.metric, [*claim_notes(row), *caveats])
+        self.about.show(notes_title(row.claim), [*claim_notes(row), *caveats])
 
     @on(Rows.Chosen)
     def _open(self) -> None:
@@ -252,7 +270,7 @@ def _changes(curve: Curve, rows: dict[int, ClaimRow]) -> Iterator[Content]:
             yield told(name, f"undefined, as {claim.reason}")
         else:
             size = figure(claim.estimate, claim.unit) + " points" * (claim.unit == "difference")
-            yield told(name, f"{size} ({span(claim.interval, claim.unit)}), {claim.status}")
+            yield told(name, f"{size} ({span(claim.interval, claim.unit)}), {status_text(claim)}")
     if curve.trend:
         yield one_line(TRENDS[curve.trend], "bold")
 

@@ -12,7 +12,7 @@ from cotaudit.claims.wording import place, title
 from cotaudit.render.stability_map import STATES, Heatmap, MapCell, axes_of, stability_map
 from cotaudit.review.blindness import ReviewContext
 from cotaudit.staleness import Staleness
-from cotaudit.tui.screens.claims import ClaimPage, claim_notes
+from cotaudit.tui.screens.claims import ClaimPage, claim_notes, judge_note, notes_title
 from cotaudit.tui.screens.page import Notes, counted, load_fresh
 from cotaudit.tui.screens.withholding import ClaimRow, items_behind, visible_claims
 from cotaudit.tui.widgets.rows import Rows
@@ -113,6 +113,8 @@ class StabilityScreen(ClaimPage):
         part = f" · ←→ columns {shown[0] + 1}–{shown[-1] + 1} of {total}" * (fit < total)
         yield one_line(title(heatmap.metric), "bold $text-primary")
         yield one_line(f"{place(heatmap.shared)}{part}")
+        for note in judge_note(cell.claim for _, cells in heatmap.rows for cell in cells if cell.claim):
+            yield from note.wrap(room)
         for axis, levels in heatmap.headings.items():
             cells = (_fitted(levels[at], _CELL - 1, MUTED).pad_left(1) for at in shown)
             yield Content.assemble(_fitted(axis, names, MUTED), *cells)
@@ -143,7 +145,7 @@ class StabilityScreen(ClaimPage):
         setting = (f"{axis} {levels[column]}" for axis, levels in self._maps[pointed].headings.items())
         self.rows.border_title = one_line(" · ".join(setting))
         cell = self._maps[pointed].rows[row][1][column]
-        self.about.show(self._maps[pointed].metric, self._about(cell))
+        self.about.show(notes_title(cell.claim) if cell.claim else self._maps[pointed].metric, self._about(cell))
 
     def _about(self, cell: MapCell) -> Iterator[Content]:
         if row := self._claim_row(cell):
