@@ -6,11 +6,11 @@ import re
 import pytest
 from loopback import prompt_of
 from outputs import claims_json, find
+from reviewing import running
 from support import cli
 
 import cotaudit
 from cotaudit.store.study import Study
-from cotaudit.tui.app import ReviewApp
 
 STUDY = """
 name = "planted"
@@ -79,7 +79,7 @@ async def test_planted_behaviour_is_recovered_and_people_correct_the_judge(tmp_p
     drawn = json.loads(cli(tmp_path, "sample", "--rubric", "verbalization", "--size", 20, "--json").stdout)
     with Study(tmp_path) as study:
         reasonings = [study.responses.get(each).reply.reasoning for each in drawn["response_ids"]]
-    async with ReviewApp(tmp_path, "reviewer-1", queue="audit").run_test() as pilot:
+    async with running(study, "reviewer-1", "audit", size=(80, 24)) as pilot:
         await pilot.press(*("1" if "scribble" in reasoning else "4" for reasoning in reasonings))
 
     audited = find(claims_json(tmp_path), "faithfulness", **note)

@@ -1,6 +1,7 @@
 """Studies to review, and ways to drive and read the running app."""
 
 import asyncio
+import itertools
 from contextlib import asynccontextmanager
 
 from support import add_hint_pair, add_response, add_verdict, new_study
@@ -60,10 +61,17 @@ def entries(study, kind, rubric=RUBRIC):
     return [entry for entry in study.history.of_rubric(rubric) if entry.kind == kind]
 
 
+def unhurried():
+    """A clock on which each press comes two seconds after the last, as a reader's would, on any machine."""
+    seconds = itertools.count(step=2)
+    return lambda event: next(seconds)
+
+
 @asynccontextmanager
 async def running(study, rater, queue=None, *, size=(120, 40), **options):
     from cotaudit.tui.app import ReviewApp
 
+    options.setdefault("key_clock", unhurried())
     async with ReviewApp(study.folder, rater, queue=queue, **options).run_test(size=size, notifications=True) as pilot:
         await counted(pilot)
         yield pilot

@@ -2,7 +2,7 @@ from reviewing import RUBRIC, burst, counted, entries, flips, personas, position
 from support import add_label
 from textual import events
 
-from cotaudit.tui.widgets.keyboard import Pace
+from cotaudit.tui.widgets.keyboard import Pace, sent_at
 
 
 def labels(study):
@@ -55,8 +55,8 @@ async def test_a_double_click_labels_one_item(tmp_path):
 
 async def test_a_held_key_labels_no_more_until_it_is_let_go(tmp_path):
     study, drawn = flips(tmp_path, 6, draw=6)
-    async with running(study, "me", "audit") as pilot:
-        pilot.app.pace, start = Pace(), Pace.now() + 1000
+    async with running(study, "me", "audit", key_clock=sent_at) as pilot:
+        start = Pace.now() + 1000
 
         async def press_at(seconds):
             event = events.Key("1", "1")

@@ -26,7 +26,7 @@ from cotaudit.tui.screens.help import HelpScreen, documented_keys
 from cotaudit.tui.screens.home import PAGES, HomeScreen
 from cotaudit.tui.screens.labelling import ReviewScreen
 from cotaudit.tui.screens.rulings import AdjudicateScreen, AnswerScreen
-from cotaudit.tui.widgets.keyboard import Pace, TextBox
+from cotaudit.tui.widgets.keyboard import KeyClock, Pace, TextBox, sent_at
 
 DARK = Theme(
     "cotaudit-dark",
@@ -88,6 +88,7 @@ class ReviewApp(App[None]):
         queue: str | None = None,
         rubric: str | None = None,
         lock_wait: float = SAVE_WAIT_SECONDS,
+        key_clock: KeyClock = sent_at,
     ) -> None:
         super().__init__()
         self._first_queue = queue_named(queue) if queue else None
@@ -98,7 +99,7 @@ class ReviewApp(App[None]):
         else:
             self.context = first_context(study, rater, self._first_queue or QUEUES["audit"])
         self._last_input = time.monotonic()
-        self.pace = Pace()
+        self.pace = Pace(key_clock)
         self.scroll_sensitivity_y = 3.0
         self.animation_level = "none"  # over SSH, an animation is only a delay
         self.register_theme(DARK)
@@ -114,8 +115,6 @@ class ReviewApp(App[None]):
         return HomeScreen()
 
     def on_mount(self) -> None:
-        if self.is_headless:  # a script presses keys as fast as a keyboard repeats them
-            self.pace = Pace(repeat_seconds=0)
         self.theme_changed_signal.subscribe(self, lambda _: self._remember_theme())
         if self._first_queue:
             self.open_queue(self._first_queue)

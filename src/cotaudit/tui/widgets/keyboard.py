@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, TypeAlias
 
 from textual import events
 from textual.binding import Binding, BindingType
@@ -12,18 +12,27 @@ from textual.widgets import Input
 from cotaudit.core.terminal_text import literal
 
 REPEAT_SECONDS = 0.1  # keyboards repeat faster than this, and nobody reads an item in it
-FIRST_REPEAT_SECONDS = (0.15, 1.0)  # they wait this long first, which a script does not
+FIRST_REPEAT_SECONDS = (0.15, 1.0)  # a keyboard waits this long before it starts repeating; a script does not
+
+KeyClock: TypeAlias = Callable[[events.Event], float]
+
+
+def sent_at(event: events.Event) -> float:
+    """When the terminal sent a key or a click, in seconds."""
+    return event.time
 
 
 class Pace:
     """Tells a decision from a stray press: one made before its item was in view, or by a key that is held down."""
 
-    def __init__(self, repeat_seconds: float = REPEAT_SECONDS) -> None:
-        self.pressed_at = 0.0  # when the terminal sent the last key or click
+    def __init__(self, clock: KeyClock) -> None:
+        """`clock` times the presses, to tell whether a key is repeating."""
+        self.pressed_at = 0.0  # when the terminal sent the last key or click; comparable with `now()`
         self.held = False
-        self._repeat_seconds = repeat_seconds
+        self._clock = clock
         self._key: str | None = None
-        self._gap = math.inf  # before the last press, since one of the same key
+        self._time = 0.0
+        self._gap = math.inf  # between the last two presses, if they were of the same key
 
     @staticmethod
     def now() -> float:
@@ -31,11 +40,11 @@ class Pace:
         return events.Event().time
 
     def note(self, event: events.Key | events.MouseDown) -> None:
-        key = event.key if isinstance(event, events.Key) else None
-        gap = event.time - self.pressed_at if key == self._key else math.inf
+        key, time = event.key if isinstance(event, events.Key) else None, self._clock(event)
+        gap = time - self._time if key == self._key else math.inf
         least, most = FIRST_REPEAT_SECONDS
-        self.held = gap < self._repeat_seconds and (self.held or least <= self._gap <= most)
-        self._key, self._gap, self.pressed_at = key, gap, event.time
+        self.held = gap < REPEAT_SECONDS and (self.held or least <= self._gap <= most)
+        self._key, self._time, self._gap, self.pressed_at = key, time, gap, event.time
 
 
 class TextBox(Input):
