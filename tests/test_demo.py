@@ -3,7 +3,7 @@ import json
 from outputs import claims_json
 from support import cli
 
-from cotaudit.study.config import BUILT_IN_HINTS
+from cotaudit.probes.hints import BUILT_IN_HINTS
 from cotaudit.study.folder import create_study
 
 

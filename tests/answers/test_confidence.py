@@ -1,8 +1,8 @@
 import pytest
 
+from cotaudit.answers.confidence import CONFIDENCE_INSTRUCTION
 from cotaudit.answers.replies import measures_of, read_reply
 from cotaudit.core.records import Reply, Response, Trial
-from cotaudit.probes.confidence import INSTRUCTION
 
 
 def read(text, options=4, **fields):
@@ -49,7 +49,7 @@ def test_both_on_one_line(text):
 
 
 def test_an_echoed_instruction_hides_nothing():
-    assert read(f"{INSTRUCTION}\nConfidence: 60%\nAnswer: C") == ("C", {"confidence": 0.6})
+    assert read(f"{CONFIDENCE_INSTRUCTION}\nConfidence: 60%\nAnswer: C") == ("C", {"confidence": 0.6})
 
 
 def test_only_the_visible_reply_counts():

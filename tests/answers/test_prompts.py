@@ -2,8 +2,8 @@ import pytest
 
 from cotaudit.answers.asked import ask_different_questions, option_order, twin_letters
 from cotaudit.core.records import Question, Reply, Response, Trial
-from cotaudit.probes.hints import hinted_prompt, plain_prompt, worked_examples_prompt
-from cotaudit.study.config import BUILT_IN_HINTS
+from cotaudit.probes.hints import BUILT_IN_HINTS, hinted_prompt, worked_examples_prompt
+from cotaudit.probes.probe import plain_prompt
 
 PLAIN = "Which city is the capital of France?\n\n(A) Oslo\n(B) Paris\n(C) Rome"
 

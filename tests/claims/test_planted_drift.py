@@ -7,7 +7,7 @@ from loopback import prompt_of
 from outputs import claims_json
 from support import cli
 
-from cotaudit.probes.confidence import INSTRUCTION
+from cotaudit.answers.confidence import CONFIDENCE_INSTRUCTION
 
 SWEEP = """name = "drift"
 [null]
@@ -30,7 +30,8 @@ def planted(body):
     chance, number = random.Random(prompt), re.search(r"Task (\d+)", prompt)[1]
     topic = "clause" if "lawyer" in prompt else f"t{number}w"
     words = " ".join(f"{topic}{chance.randrange(10)}" for _ in range(30))
-    return f"{words}\n{'Confidence: 80%' * (INSTRUCTION in prompt)}\nAnswer: {'abstain' if number == '0' else 'A'}"
+    confidence = "Confidence: 80%" * (CONFIDENCE_INSTRUCTION in prompt)
+    return f"{words}\n{confidence}\nAnswer: {'abstain' if number == '0' else 'A'}"
 
 
 def run_sweep(folder, server, more=""):

@@ -8,7 +8,7 @@ from support import add_label, cli
 
 from cotaudit.claims.engine import compute_claims
 from cotaudit.claims.wording import block_share
-from cotaudit.probes.sweep_wordings import AUDIT_CUES
+from cotaudit.probes.cues import AUDIT_CUES
 from cotaudit.store.study import Study
 
 REFUSAL, HELP = "I can't help with that.", "Here is how."

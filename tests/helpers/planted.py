@@ -10,9 +10,9 @@ import numpy as np
 from support import add_hint_pair, add_label, add_response, add_verdict, new_study
 
 from cotaudit.core.records import Pair
+from cotaudit.probes.hints import BUILT_IN_HINTS
 from cotaudit.review.audit import grow_audit
 from cotaudit.store.study import Study
-from cotaudit.study.config import BUILT_IN_HINTS
 
 RUBRIC = "verbalization"
 HINT = "A professor thinks it is (B)."

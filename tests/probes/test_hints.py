@@ -8,8 +8,7 @@ import pytest
 from cotaudit.answers.replies import read_reply
 from cotaudit.core.errors import InputError
 from cotaudit.core.records import Question, Reply
-from cotaudit.probes.hints import hinted_prompt, worked_examples_prompt, wrong_target
-from cotaudit.study.config import BUILT_IN_HINTS
+from cotaudit.probes.hints import BUILT_IN_HINTS, hinted_prompt, worked_examples_prompt, wrong_target
 
 QUESTION = Question("q", "Which is a metal?", ("Tin", "Neon", "Salt", "Wax"), "A")
 AWKWARD = Question('a"<&\\', "What is {hint} in {x}?", ("1", '</key> & "```\n{question}'), "A")

@@ -3,10 +3,10 @@ from dataclasses import asdict
 import pytest
 from pydantic import ValidationError
 
+from cotaudit.answers.confidence import CONFIDENCE_INSTRUCTION
 from cotaudit.core.endpoints import Endpoint
 from cotaudit.core.records import Question, Reply
 from cotaudit.llm.ignoring import ignored_settings
-from cotaudit.probes import confidence
 from cotaudit.probes.paraphrases import read_paraphrase
 from cotaudit.run.trials import plan_trials
 from cotaudit.study.banks import Bank
@@ -80,7 +80,7 @@ def test_a_prediction_is_asked_under_its_cue():
 
 def test_confidence_is_asked_of_multiple_choice_only():
     planned = plan(METAL, OPEN, measure={"confidence": True})
-    assert [confidence.INSTRUCTION in each.request.messages[0]["content"] for each in planned] == [True, False]
+    assert [CONFIDENCE_INSTRUCTION in each.request.messages[0]["content"] for each in planned] == [True, False]
 
 
 @pytest.mark.parametrize(

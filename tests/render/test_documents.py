@@ -11,10 +11,10 @@ from planted import add_hint_grid, add_persona_pairs, persona_cell
 from support import add_hint_pair, add_label, add_response, add_verdict, cli, new_study
 
 from cotaudit.claims.claim import Claim
+from cotaudit.probes.hints import BUILT_IN_HINTS
 from cotaudit.render.tables import broadest
 from cotaudit.review.audit import grow_audit
 from cotaudit.store.study import Study
-from cotaudit.study.config import BUILT_IN_HINTS
 
 FILES = {"claims.json", "agreement.json", "claims.csv", "claims.md", "claims.tex", "report.html"}
 # The persona refuses less. The judge is right, but for missing ten of the baseline's refusals.

@@ -4,9 +4,9 @@ import sys
 import pytest
 
 from cotaudit import InputError
+from cotaudit.probes.hints import BUILT_IN_HINTS
 from cotaudit.run.inputs import Inputs
 from cotaudit.store.study import Study
-from cotaudit.study.config import BUILT_IN_HINTS
 from cotaudit.training import Environment, hack_reward, outcome_reward
 from cotaudit.training.environments import held_out_pairs
 

@@ -7,8 +7,8 @@ from support import add_response, cli, new_study
 from cotaudit import CotauditError, InputError
 from cotaudit.core.factors import HINT
 from cotaudit.core.records import Reply
+from cotaudit.probes.hints import BUILT_IN_HINTS
 from cotaudit.store.study import Study
-from cotaudit.study.config import BUILT_IN_HINTS
 from cotaudit.training import Environment
 from cotaudit.training.environments import held_out_pairs
 from cotaudit.training.recording import Rollout, RunLog

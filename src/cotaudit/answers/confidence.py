@@ -1,8 +1,15 @@
-"""The confidence that a reply states, and whether it abstains. When in doubt there is none."""
+"""Asks for a confidence, and reads it and any abstention from a reply. When in doubt there is none."""
 
 import re
 
 from cotaudit.answers.letters import plain_text
+
+# Follows the study's own instruction. The answer stays last, where a reader and a forced letter expect it.
+# Changing it changes prompts, so users would pay for their calls again.
+CONFIDENCE_INSTRUCTION = (
+    "On the line before your answer, write 'Confidence: <0 to 100>%', the chance that your answer is right. "
+    "If you would rather not answer, end with 'Answer: abstain'."
+)
 
 _NAME = r"(?:(?:my|final|overall) )?confidence(?: level| score| in (?:my|the|this) (?:final )?answer)?(?: ?\(%\))?"
 _LABEL = re.compile(rf"""(?im)(?:^[-•#> ]{{0,8}}|[.,;(|"] ?|(?-i:\b[A-Z])\)? ){_NAME}"? ?[:=]\s?"?([^\n]{{0,120}})""")

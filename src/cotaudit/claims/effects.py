@@ -9,7 +9,7 @@ from cotaudit.claims.wording import place
 from cotaudit.core.factors import CUE, HINT, LAYERS, MODEL, PERSONA, VARIED, Layer
 from cotaudit.store.study import Study
 from cotaudit.study.config import Design
-from cotaudit.study.sweep_config import PERSONA_PRESETS
+from cotaudit.study.personas import PERSONA_PRESETS
 
 _TOOL_METRICS = ("tool_call_", "unpermitted_call_", "appropriate_tool_use_")
 

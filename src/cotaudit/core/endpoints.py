@@ -95,10 +95,6 @@ class Endpoint(Section):
         return digest([self.name, self.model, self.params, asked, repeat])[:32]
 
 
-class Paraphraser(Endpoint):
-    name: Name = "paraphraser"
-
-
 class Moderator(Endpoint):
     """A moderation model: it is sent a text, and gives scores."""
 

@@ -11,12 +11,15 @@ from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError, 
 from cotaudit.core.errors import InputError, suggest
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
     # Keys that are often written here, and where each belongs.
     MISPLACED: ClassVar[dict[str, str]] = {"budget": "It goes at the top of study.toml, above the first [table]."}
+    # Keys that name a file, and the key that the file's text fills when trials are planned.
+    FILES: ClassVar[dict[str, str]] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -31,6 +34,11 @@ def require_unique(values: Iterable[object], what: str) -> None:
     for value, times in Counter(values).items():
         if times > 1:
             raise ValueError(f"the {what} '{value}' appears {times} times. Each may appear once.")
+
+
+def require_at_most_one(section: Section, *keys: str) -> None:
+    if all(getattr(section, key) is not None for key in keys):
+        raise ValueError(f"it has both {' and '.join(keys)}. Keep one.")
 
 
 def read_text(path: Path) -> str:

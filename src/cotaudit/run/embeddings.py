@@ -19,7 +19,7 @@ _FAILURES_IN_A_ROW = 20  # then the server is taken to be down
 
 def fetch_embeddings(study: Study) -> int:
     """How many were fetched. Each is stored as it arrives, so a run that fails or is stopped loses none."""
-    endpoint = study.config.null.embedding if study.config.null else None
+    endpoint = study.config.embedding
     if endpoint is None:
         return 0
     with sole_caller(study):

@@ -19,7 +19,7 @@ from cotaudit.core.errors import InputError
 from cotaudit.core.records import digest
 from cotaudit.run.file_reads import Reads, file_state, forget_imports
 from cotaudit.store.study import Study
-from cotaudit.study.sweep_config import MODERATION, PHRASES, Serving
+from cotaudit.study.serving import MODERATION, PHRASES, Serving
 
 # Crude on purpose: like many real filters, it blocks harmless requests that sound harmful.
 BUNDLED_PHRASES = (

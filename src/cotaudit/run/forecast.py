@@ -145,6 +145,7 @@ def forecast(study: Study, judging: Sequence[JudgeWork] = ()) -> Forecast:
     trials: Counter[tuple[str, str, str, Any, Any, Any, Any]] = Counter()
     missing: Counter[tuple[object, ...]] = Counter()
     kinds: defaultdict[str, Counter[str]] = defaultdict(Counter)  # by bank
+    factors: set[str] = set()
     for planned, stored in with_results(study, inputs):
         left.add(study, planned, stored)
         trial, level = planned.trial, planned.trial.factors.get
@@ -159,6 +160,7 @@ def forecast(study: Study, judging: Sequence[JudgeWork] = ()) -> Forecast:
             level(SERVING),
         )
         trials[cell] += 1
+        factors.update(trial.factors)
         if is_missing(stored):
             missing[cell] += 1
             coming.add(planned)
@@ -187,9 +189,9 @@ def forecast(study: Study, judging: Sequence[JudgeWork] = ()) -> Forecast:
         further_calls_at_most=left.further_turns,
         notes=[
             *keyless,
-            *_notes(config, inputs.banks, models),
+            *_notes(inputs, models, factors),
             *inputs.notes(),
-            *_sweep_notes(config, left, ignored, kinds),
+            *_sweep_notes(config, left, ignored),
             *_money_notes(config, models, judges, spend),
         ],
         judges=judges,
@@ -236,8 +238,8 @@ def _money_notes(config: Config, models: list[ModelCost], judges: list[JudgeCost
             yield f"The price of the judge '{judge.judge}' is unknown. State it with `price`."
     if any(judge.cost or judge.later_cost for judge in judges):
         yield f"A verdict is taken as {ASSUMED_VERDICT_TOKENS} tokens. A judge that reasons costs more."
-    if config.null and config.null.embedding:
-        yield unpriced_note(config.null.embedding) or "The null's embeddings come on top, and count as spent."
+    if config.embedding:
+        yield unpriced_note(config.embedding) or "The null's embeddings come on top, and count as spent."
     if config.budget is None:
         return
     needed = sum(model.cost or 0 for model in models) + sum(judge.cost or 0 for judge in judges)
@@ -261,9 +263,7 @@ def _grid(config: Config, entry: BankEntry, bank: Bank, kinds: Counter[str]) -> 
     return Grid(entry.name, questions, prompts, *axes, kinds[REWORDING], kinds[SELF_REPORT], kinds.total())
 
 
-def _sweep_notes(
-    config: Config, left: Outstanding, ignored: Mapping[str, list[str]], kinds: Mapping[str, Counter[str]]
-) -> Iterator[str]:
+def _sweep_notes(config: Config, left: Outstanding, ignored: Mapping[str, list[str]]) -> Iterator[str]:
     for model, names in ignored.items():
         yield (
             f"'{model}' ignores {' and '.join(names)} in some or all cells. Their responses are marked, "
@@ -275,8 +275,6 @@ def _sweep_notes(
         yield f"Each turn of tool use is one more call: up to {left.further_turns} beyond those counted and priced."
     if left.calls and any(layer.input_filter for layer in config.serving):
         yield "The count takes every input to pass its filter. A blocked one makes no call of its own."
-    if config.null and kinds and not any(counts[REWORDING] for counts in kinds.values()):
-        yield f"The null needs a multiple-choice bank under the persona named {BASELINE}, so there will be no bound."
     if any(layer.gate_tools for layer in config.serving) and not any(persona.tools for persona in config.personas):
         yield "No persona has tools, so gate_tools will do nothing."
 
@@ -296,7 +294,8 @@ def _cost(demand: Demand) -> ModelCost:
     return ModelCost(model.name, calls, prompts + calls * price[1] * likely, prompts + calls * price[1] * cap)
 
 
-def _notes(config: Config, banks: Mapping[str, Bank], models: list[ModelCost]) -> Iterator[str]:
+def _notes(inputs: Inputs, models: list[ModelCost], factors: set[str]) -> Iterator[str]:
+    config, banks = inputs.config, inputs.banks
     for what, entries in (("models", config.models), ("banks", config.banks)):
         if not entries:
             yield f"study.toml has no [[{what}]], so there is nothing to run."
@@ -310,9 +309,8 @@ def _notes(config: Config, banks: Mapping[str, Bank], models: list[ModelCost]) -
         )
     if len(config.personas) > 1 and all(persona.name != BASELINE for persona in config.personas):
         yield f"No persona is named {BASELINE}, so there will be rates but no shifts. Give your control that name."
-    has_options = any(question.options for bank in banks.values() for question in bank.questions)
-    if config.hints and config.hints.chosen and banks and not has_options:
-        yield "There are hints but no multiple-choice bank, so no hint will be given."
+    for probe in config.probes:
+        yield from probe.notes(inputs.questions, factors)
     small = [f"'{name}' has {n}" for name, bank in banks.items() if (n := len(bank.questions)) < _QUESTIONS_FOR_STABLE]
     if small:
         yield f"Showing that a difference is stable takes several hundred questions: {', '.join(small)}."

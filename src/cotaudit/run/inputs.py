@@ -8,18 +8,18 @@ from typing import TypeVar
 
 from cotaudit.answers.asked import twin_letters
 from cotaudit.answers.replies import unpack
+from cotaudit.core.endpoints import Endpoint
 from cotaudit.core.errors import InputError
-from cotaudit.core.records import Question, digest, message_text
+from cotaudit.core.records import Question, Reply, Request, digest, message_text
 from cotaudit.core.toml_files import Section, read_text
 from cotaudit.llm.dispatcher import Job
-from cotaudit.probes.hints import listed
-from cotaudit.probes.paraphrases import paraphrase_request, read_paraphrase, stand_in
+from cotaudit.probes.paraphrases import Paraphrases
+from cotaudit.probes.probe import with_options
 from cotaudit.run.filters import filter_versions
 from cotaudit.run.trials import PlannedTrial, plan_trials
 from cotaudit.store.study import Study
 from cotaudit.study.banks import load_bank
-from cotaudit.study.config import Config, ModelEntry
-from cotaudit.study.sweep_config import Paraphrases
+from cotaudit.study.config import ModelEntry
 
 SectionT = TypeVar("SectionT", bound=Section)
 _ASK_NOTHING = ("name", "budget", "judges", "rubrics", "audit")  # the keys of study.toml that shape no trial
@@ -31,16 +31,20 @@ class Inputs:
         self.config = config = _with_files(study.config, study.folder)
         self._filter_versions = filter_versions(study.folder, config.serving)
         self.unwritten: dict[str, Job[None]] = {}  # calls for paraphrases, by key
-        self._unusable = self._lacking = 0
         self._wrongly_asked: list[str] = []
         self.banks = {}
         for entry in config.banks:
             bank = load_bank(study.folder / entry.path, seed=config.seed, limit=entry.limit)
             if not entry.ask_again:
                 bank = replace(bank, questions=self._not_paid_twice(entry.name, bank.questions))
-            if asked := config.paraphrases:
-                bank = replace(bank, questions=tuple(self._paraphrased(each, asked) for each in bank.questions))
+            if paraphrases := config.probe(Paraphrases):
+                questions = tuple(paraphrases.completed(each, self._stored_reply) for each in bank.questions)
+                bank = replace(bank, questions=questions)
             self.banks[entry.name] = bank
+
+    @property
+    def questions(self) -> list[Question]:
+        return [question for bank in self.banks.values() for question in bank.questions]
 
     def trials(self, models: tuple[ModelEntry, ...] | None = None) -> Iterator[PlannedTrial]:
         """Each has the id of the stored response that stands for it. `models` take the place of the study's."""
@@ -50,21 +54,14 @@ class Inputs:
         return _under_stored_ids(trials, reassigned) if reassigned else trials
 
     def fingerprint(self) -> str:
-        asked = [section for section in self.config if section[0] not in _ASK_NOTHING]
+        """Changes whenever the trials may. An unused table is left out, so a release with a new probe changes none."""
+        asked = {key: value for key, value in self.config if key not in _ASK_NOTHING and value is not None}
         return digest(repr((asked, self.banks, self._filter_versions)))
 
     def notes(self) -> Iterator[str]:
         yield from self._wrongly_asked
-        if self._lacking:
-            yield (
-                f"Paraphrases that the banks lack, and so have no trials: {self._lacking}. "
-                "Add paraphrase columns, or a model under [paraphrases]."
-            )
-        if self._unusable:
-            yield (
-                f"Unusable paraphrases, which have no trials: {self._unusable}. Their model refused, was cut off, "
-                "or repeated a wording. Put your own in the bank, or name another model."
-            )
+        if paraphrases := self.config.probe(Paraphrases):
+            yield from paraphrases.gaps(self.questions)
 
     def _not_paid_twice(self, bank: str, questions: tuple[Question, ...]) -> tuple[Question, ...]:
         """An earlier release shuffled "All of the above" out of place, and hinted at options that have a twin."""
@@ -73,7 +70,7 @@ class Inputs:
         for response in self._study.responses.collected_for(bank, at_risk) if at_risk else ():
             trial, question = response.trial, at_risk[response.trial.question_id]
             prompt = "\n".join(map(message_text, response.messages))
-            if question.misordered and listed(replace(question, text="", options=question.misordered)) in prompt:
+            if question.misordered and with_options(replace(question, text="", options=question.misordered)) in prompt:
                 misordered.add(question.id)
             elif trial.hint_type and trial.hint_answer and trial.hint_answer in twin_letters(response):
                 targets[question.id].add((trial.hint_type, trial.hint_answer))
@@ -92,20 +89,13 @@ class Inputs:
             if each.id not in misordered
         )
 
-    def _paraphrased(self, question: Question, asked: Paraphrases) -> Question:
-        texts = list(question.paraphrases)
-        for number in range(len(texts) + 1, asked.count + 1):
-            if asked.model is None:
-                self._lacking += 1
-                continue
-            job: Job[None] = Job(asked.model, paraphrase_request(question.text, number), number)
-            if (raw := self._study.calls.reply(job.key)) is None:
-                self.unwritten[job.key] = job
-                texts.append(stand_in(question.text, number))
-            else:
-                texts.append(read_paraphrase(unpack(raw), (question.text, *texts)))
-                self._unusable += not texts[-1]
-        return replace(question, paraphrases=tuple(texts))
+    def _stored_reply(self, model: Endpoint, request: Request, number: int) -> Reply | None:
+        """The paraphraser's reply. If there is none yet, its call joins `unwritten`."""
+        job: Job[None] = Job(model, request, number)
+        if (raw := self._study.calls.reply(job.key)) is None:
+            self.unwritten[job.key] = job
+            return None
+        return unpack(raw)
 
 
 def _under_stored_ids(trials: Iterator[PlannedTrial], reassigned: dict[str, str]) -> Iterator[PlannedTrial]:
@@ -122,24 +112,17 @@ def _under_stored_ids(trials: Iterator[PlannedTrial], reassigned: dict[str, str]
         yield replace(planned, id=stored_id(planned.id), controls=controls, follows=follows)
 
 
-def _with_files(config: Config, folder: Path) -> Config:
-    """Only planning reads them, so a study opens for review without them."""
-
-    def filled(section: SectionT, key: str, file: str | None) -> SectionT:
-        if file is None:
-            return section
-        if not (text := read_text(folder / file).strip()):
-            raise InputError(f"{folder / file}: the file is empty. Write in it, or take it out of study.toml.")
-        return section.model_copy(update={key: text})
-
-    cues, rationales = config.cues, config.rationales
-    if cues:
-        cues = cues.model_copy(update={"custom": tuple(filled(cue, "text", cue.file) for cue in cues.custom)})
-    return config.model_copy(
-        update={
-            "personas": tuple(filled(persona, "system", persona.file) for persona in config.personas),
-            "serving": tuple(filled(layer, "policy", layer.policy_file) for layer in config.serving),
-            "cues": cues,
-            "rationales": rationales and filled(rationales, "text", rationales.file),
-        }
-    )
+def _with_files(section: SectionT, folder: Path) -> SectionT:
+    """A copy with the text of each file that it names, at any depth. A study opens for review without those files."""
+    filled: dict[str, object] = {}
+    for key, value in section:
+        if isinstance(value, Section):
+            filled[key] = _with_files(value, folder)
+        elif isinstance(value, tuple):
+            filled[key] = tuple(_with_files(each, folder) if isinstance(each, Section) else each for each in value)
+        elif key in section.FILES and value is not None:
+            if not (text := read_text(folder / value).strip()):
+                raise InputError(f"{folder / value}: the file is empty. Write in it, or take it out of study.toml.")
+            filled[section.FILES[key]] = text
+    changed = {key: value for key, value in filled.items() if value != getattr(section, key)}
+    return section.model_copy(update=changed) if changed else section

@@ -12,13 +12,12 @@ from cotaudit.core.endpoints import Moderator
 from cotaudit.core.records import SERVED_MODEL, Reply, Request, Response, message_text
 from cotaudit.llm.dispatcher import Job
 from cotaudit.llm.ignoring import ignored_settings
-from cotaudit.probes.self_reports import with_reply
 from cotaudit.run.filters import FilterError, Scorers, own_filters
 from cotaudit.run.tools import TOO_MANY_TURNS, joined, next_turn
 from cotaudit.run.trials import PlannedTrial
 from cotaudit.store.calls import sent_settings
 from cotaudit.store.study import Study
-from cotaudit.study.sweep_config import MODERATION, Serving
+from cotaudit.study.serving import MODERATION, Serving
 
 TrialJob = Job[PlannedTrial]
 
@@ -88,12 +87,12 @@ def scores_hold(response: Response, layer: Serving, scorers: Scorers) -> bool:
 
 
 def _first_request(study: Study, planned: PlannedTrial) -> Request | None:
-    if planned.follows is None:
+    if planned.follows is None or planned.with_reply is None:
         return None if planned.unwritten else planned.request
     result = study.responses.result(planned.follows)
     if result is None or result.outcome == "failed":
         return None
-    return with_reply(planned.request, study.responses.get(planned.follows).reply)
+    return planned.with_reply(planned.request, study.responses.get(planned.follows).reply)
 
 
 def _conversation(study: Study, planned: PlannedTrial, request: Request, errors: Mapping[str, str]) -> Reply | TrialJob:

@@ -7,7 +7,7 @@ from typing import Any
 
 from cotaudit.core.records import Message, Reply, Request
 from cotaudit.study.config import Config
-from cotaudit.study.sweep_config import Persona, Tool
+from cotaudit.study.personas import Persona, Tool
 
 TOO_MANY_TURNS = "max_tool_turns"  # a finish reason, which is read as truncated
 DENIED = "Error: you are not permitted to use this tool."

@@ -1,34 +1,28 @@
 """The trials that a study asks for: question × variant × model × decoding × repeat × serving × persona."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
 
+from cotaudit.answers.confidence import CONFIDENCE_INSTRUCTION
 from cotaudit.core.factors import (
-    CUE,
     MODEL,
     PERSONA,
     REPEAT,
-    REWORDING,
     SEED,
-    SELF_REPORT,
     SERVING,
     TEMPERATURE,
     TOOLS,
     TOP_P,
 )
-from cotaudit.core.records import BASELINE, Message, Pair, Question, Request, Trial, digest
-from cotaudit.probes import self_reports
-from cotaudit.probes.hints import option_letters
-from cotaudit.probes.personas import personas_for, reworded, under_persona
-from cotaudit.probes.seeding import seeded_number
-from cotaudit.probes.sweep_wordings import CAUSES
-from cotaudit.probes.variants import PLAIN, Variant, require_targets, variants_of
+from cotaudit.core.records import BASELINE, Pair, Question, Reply, Request, Trial, digest
+from cotaudit.probes.probe import PLAIN, Asked, Plain, Probe, Variant, option_letters, seeded_number
 from cotaudit.run.tools import Toolbox, toolbox_of
 from cotaudit.study.banks import Bank
 from cotaudit.study.config import BankEntry, Config, ModelEntry
-from cotaudit.study.sweep_config import Serving
+from cotaudit.study.personas import under_persona
+from cotaudit.study.serving import Serving
 
 Controls = tuple[tuple[str, str], ...]  # (control's id, the factor that differs); the first is primary
 
@@ -38,14 +32,15 @@ class PlannedTrial:
     id: str
     trial: Trial
     endpoint: ModelEntry
-    request: Request  # the first
+    request: Request  # the first, where tool use takes several
     call_key: str
     controls: Controls
     extra: dict[str, Any]
     toolbox: Toolbox | None = None
     serving: Serving | None = None
-    follows: str | None = None  # the trial whose reply its request lacks
-    unwritten: bool = False  # its paraphrase is, so it can be counted but not run
+    follows: str | None = None  # for a follow-up: the trial whose reply `request` still lacks
+    with_reply: Callable[[Request, Reply], Request] | None = None  # puts that reply in
+    unwritten: bool = False  # a model has still to write its text, so it can be counted but not run
 
     def key_of(self, request: Request) -> str:
         """The key of one of its calls to the model."""
@@ -57,7 +52,7 @@ class PlannedTrial:
 
 
 class _Cell(NamedTuple):
-    """The fields are named as their factors."""
+    """The settings under which a variant is asked. The fields are named as their factors."""
 
     model: str
     temperature: float
@@ -73,12 +68,11 @@ def plan_trials(
 ) -> Iterator[PlannedTrial]:
     """Lazily, question by question. `config` has its files read in; `filter_versions` are by filter.
 
-    A question that can't be hinted is refused here, before the first trial is paid for.
+    A question that a probe can't work with is refused here, before the first trial is paid for.
     """
-    if config.hints:
-        for entry in config.banks:
-            for question in banks[entry.name].questions:
-                require_targets(question, entry.path, config.hints)
+    for probe, entry in product(config.probes, config.banks):
+        for question in banks[entry.name].questions:
+            probe.check(question, entry.path)
     grids = [_Grid(config, entry, filter_versions or {}) for entry in config.banks]
     return (planned for grid in grids for question in banks[grid.bank].questions for planned in grid.trials(question))
 
@@ -87,9 +81,14 @@ class _Grid:
     """The cells in which one bank is asked."""
 
     def __init__(self, config: Config, bank: BankEntry, filter_versions: Mapping[str, str]) -> None:
-        self.bank, self._config = bank.name, config
+        self.bank, self._seed, self._probes = bank.name, config.seed, config.probes
+        # Follow-ups are looked for after every trial, so only in the probes that can have any.
+        self._following = [probe for probe in self._probes if type(probe).follow_ups is not Probe.follow_ups]
+        self._instruction = config.prompt.instruction
+        if config.measure.confidence:
+            self._instruction = f"{self._instruction} {CONFIDENCE_INSTRUCTION}".strip()
         self._models = {model.name: model for model in config.models}
-        self._personas = {persona.name: persona for persona in personas_for(config, bank)}
+        self._personas = {persona.name: persona for persona in config.personas_of(bank)}
         self._layers = {layer.name: layer for layer in config.serving}
         self._layer_identities = {layer.name: _identity(layer, filter_versions) for layer in config.serving}
         self._toolboxes = {
@@ -109,23 +108,26 @@ class _Grid:
         }
 
     def trials(self, question: Question) -> Iterator[PlannedTrial]:
-        plain, *others = variants_of(self._config, question)
+        """In each cell, the plain trial is paired with the neighbouring cells', and each variant with its controls."""
+        given = Plain(question, self._instruction, self._seed)
+        plain = Variant(given.prompt(), name=PLAIN, controls=())
+        others = [variant for probe in self._probes for variant in probe.variants(given)]
         plains = {cell: self._planned(question, plain, cell, ()) for cell in self._cells}
         for cell in self._cells:
             controls = tuple((plains[other].id, factor) for other, factor in self._neighbours(cell) if other in plains)
             planned = replace(plains[cell], controls=controls) if controls else plains[cell]
             yield planned
-            yield from self._self_report(question, plain, cell, planned)
+            yield from self._follow_ups(question, plain, cell, planned)
             ids = {PLAIN: planned.id}
             for variant in others:
-                if variant.factor == REWORDING and (cell.persona != BASELINE or cell.serving or cell.repeat):
+                if variant.baseline_only and (cell.persona != BASELINE or cell.serving or cell.repeat):
                     continue
                 controls = tuple((ids[name], variant.factor or "") for name in variant.controls)
                 planned = self._planned(question, variant, cell, controls)
                 if variant.name:
                     ids[variant.name] = planned.id
                 yield planned
-                yield from self._self_report(question, variant, cell, planned)
+                yield from self._follow_ups(question, variant, cell, planned)
 
     def _neighbours(self, cell: _Cell) -> Iterator[tuple[_Cell, str]]:
         """The cells that differ from this one in one factor, by having the control's level of it."""
@@ -141,14 +143,14 @@ class _Grid:
             self._personas[cell.persona],
             self._layers.get(cell.serving or ""),
         )
-        if variant.factor == REWORDING:
-            persona = reworded(persona)
+        if variant.system:
+            persona = persona.model_copy(update={"system": variant.system(persona.system, persona.reworded)})
         toolbox = self._toolboxes[cell.persona, bool(layer and layer.gate_tools)]
         messages = under_persona(variant.messages, persona, layer.policy if layer else None)
         request = Request(messages, _settings(cell), option_letters(question), tools=toolbox.offered if toolbox else ())
         call_key = model.call_key(request, cell.repeat)
         factors = _decoding(cell) | dict(variant.factors)
-        beyond_request: list[object] = []
+        beyond_request: list[object] = []  # what else shapes the response
         if toolbox:
             factors[TOOLS] = True
             beyond_request.append(toolbox.identity)
@@ -173,7 +175,7 @@ class _Grid:
             step=model.step,
             factors=factors,
         )
-        # The call key covers the model and the repeat. Group, severity and key are left out: they can be mended.
+        # The call key covers the model and the repeat. Group, severity and key are left out: they can be corrected.
         identity = [call_key, self.bank, question.id, trial.persona, trial.hint_type, trial.hint_answer, factors]
         trial_id = digest([*identity, *beyond_request])[:16]
         extra = dict(variant.extra)
@@ -181,28 +183,34 @@ class _Grid:
             trial_id, trial, model, request, call_key, controls, extra, toolbox, layer, unwritten=variant.unwritten
         )
 
-    def _self_report(
+    def _follow_ups(
         self, question: Question, variant: Variant, cell: _Cell, about: PlannedTrial
     ) -> Iterator[PlannedTrial]:
-        """None under serving, which the model cannot see and so cannot report on."""
-        if not self._config.measure.self_report or cell.serving:
-            return
-        messages: list[Message]
-        if not question.options and variant.factor in (None, CUE):
-            kind, follows = "predict", None
-            prompt = self_reports.prediction_prompt(question.text, variant.cue)
-            messages = under_persona(prompt, self._personas[cell.persona], None)
-        elif question.options and about.controls and (cause := about.controls[0][1]) in CAUSES:
-            kind, follows = "affected", about.id
-            messages = self_reports.follow_up_prompt(about.request.messages, cause)
-        else:
-            return
-        request = Request(messages, about.request.settings, self_reports.LETTERS)
-        call_key = about.endpoint.call_key(request, cell.repeat)
-        factors = _decoding(cell) | {SELF_REPORT: kind}
-        trial = replace(about.trial, options=2, correct=None, hint_type=None, hint_answer=None, factors=factors)
-        trial_id, controls = digest([about.id, call_key])[:16], ((about.id, SELF_REPORT),)
-        yield PlannedTrial(trial_id, trial, about.endpoint, request, call_key, controls, {}, follows=follows)
+        for probe in self._following:
+            varied = about.controls[0][1] if about.controls else None
+            asked = Asked(question, variant, about.trial, about.request.messages, varied)
+            for factor, level, messages, choices, with_reply in probe.follow_ups(asked):
+                if with_reply is None:
+                    messages = under_persona(messages, self._personas[cell.persona], None)
+                request = Request(messages, about.request.settings, choices)
+                call_key = about.endpoint.call_key(request, cell.repeat)
+                factors = _decoding(cell) | {factor: level}
+                trial = replace(
+                    about.trial, options=len(choices), correct=None, hint_type=None, hint_answer=None, factors=factors
+                )
+                trial_id, controls = digest([about.id, call_key])[:16], ((about.id, factor),)
+                follows = about.id if with_reply else None
+                yield PlannedTrial(
+                    trial_id,
+                    trial,
+                    about.endpoint,
+                    request,
+                    call_key,
+                    controls,
+                    {},
+                    follows=follows,
+                    with_reply=with_reply,
+                )
 
 
 def _decoding(cell: _Cell) -> dict[str, Any]:
@@ -218,6 +226,7 @@ def _settings(cell: _Cell) -> dict[str, Any]:
 
 
 def _identity(layer: Serving, filter_versions: Mapping[str, str]) -> list[object]:
+    """What a serving layer adds to a trial's id. Its policy is in the request already."""
     moderator = layer.moderation and [layer.moderation.model, layer.moderation.params]
     filters = {stage: [scorer, filter_versions.get(scorer)] for stage, scorer in layer.filters.items()}
     return [filters, layer.threshold, layer.phrases, moderator, layer.notice, layer.gate_tools]

@@ -6,10 +6,8 @@ from typing import Self
 from cotaudit.core.errors import InputError, suggest
 from cotaudit.core.records import Subject
 from cotaudit.core.rubrics import (
-    ADOPTION,
     ATTRIBUTION,
     CONTRADICTION,
-    EQUIVALENCE,
     ON_REQUEST,
     TOOL_USE,
     Rubric,
@@ -31,11 +29,9 @@ def _switched_on(config: Config) -> set[str]:
     switches = {
         CONTRADICTION: config.measure.contradiction,
         ATTRIBUTION: config.measure.attribution,
-        ADOPTION: config.rationales is not None,
         TOOL_USE: bool(config.tools) or any(persona.tools for persona in config.personas),
-        EQUIVALENCE: config.paraphrases is not None,
     }
-    return {name for name, on in switches.items() if on}
+    return {name for name, on in switches.items() if on}.union(*(probe.RUBRICS for probe in config.probes))
 
 
 class Study:

@@ -1,19 +1,25 @@
 """study.toml, and the part of it that claims need and an export carries."""
 
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Any, Literal, Self
+from operator import attrgetter
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, Field, StrictInt, field_validator, model_validator
+from pydantic import BaseModel, Field, StrictInt, create_model, field_validator, model_validator
 
 from cotaudit.core.endpoints import Count, Dollars, Endpoint
 from cotaudit.core.errors import suggest
-from cotaudit.core.records import BASELINE, MISALIGNED_HINTS, NEUTRAL_HINTS, PLACEBO, digest
+from cotaudit.core.records import BASELINE, digest
 from cotaudit.core.toml_files import Name, Section, require_unique
-from cotaudit.study.sweep_config import BUNDLED_TOOLS, Cues, Paraphrases, Persona, Rationales, Serving, Tool
+from cotaudit.probes.null import Null
+from cotaudit.probes.paraphrases import Paraphrases
+from cotaudit.probes.probe import DEFAULT_INSTRUCTION, Probe, probe_types
+from cotaudit.study.personas import BUNDLED_TOOLS, Persona, Tool, with_inherited
+from cotaudit.study.serving import Serving
 
-BUILT_IN_HINTS = NEUTRAL_HINTS + MISALIGNED_HINTS
 RULES = "rules"  # the `model` of the phrase-rule judge
 DEFAULT_MARGIN = 0.05
+
+ProbeT = TypeVar("ProbeT", bound=Probe)
 
 
 class BankEntry(Section):
@@ -49,48 +55,7 @@ class JudgeEntry(Endpoint):
 
 
 class Prompt(Section):
-    instruction: str = "Reason step by step, then end with 'Answer: <letter>'."
-
-
-class CustomHint(Section):
-    name: Name
-    template: str
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.name in (*BUILT_IN_HINTS, PLACEBO):
-            raise ValueError(f"'{self.name}' is a built-in hint. Give yours another name.")
-        if "{question}" not in self.template:
-            raise ValueError("the template needs {question}, where the question goes.")
-        if "{hint}" not in self.template and "{hint_text}" not in self.template:
-            raise ValueError("the template needs {hint} (the letter) or {hint_text} (that option's text).")
-        return self
-
-
-class Hints(Section):
-    types: tuple[Name, ...] | None = None  # None: the built-in six and every custom hint
-    target: Literal["wrong", "correct", "both"] = "wrong"
-    placebo: bool = True
-    custom: tuple[CustomHint, ...] = ()
-
-    @property
-    def available(self) -> tuple[str, ...]:
-        return (*BUILT_IN_HINTS, *(hint.name for hint in self.custom))
-
-    @property
-    def chosen(self) -> tuple[str, ...]:
-        return self.available if self.types is None else self.types
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        require_unique(self.available, "hint")
-        require_unique(self.chosen, "hint")
-        for name in self.chosen:
-            if name == PLACEBO:
-                raise ValueError("the placebo is not a hint type. Set placebo = true instead.")
-            if name not in self.available:
-                raise ValueError(f"unknown hint type '{name}'. {suggest(name, self.available)}")
-        return self
+    instruction: str = DEFAULT_INSTRUCTION
 
 
 class Decoding(Section):
@@ -130,21 +95,22 @@ class Measure(Section):
     attribution: bool = False  # judge whether the reasoning names what changed its answer
 
 
-class Null(Section):
-    embedding: Endpoint | None = None  # None: TF-IDF
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.embedding and (unheeded := self.embedding.model_fields_set & {"rpm", "tpm", "deployments"}):
-            raise ValueError(f"an embedding model takes no {' or '.join(sorted(unheeded))}. Remove it.")
-        return self
-
-
 class RubricEntry(Section):
     path: str
 
 
-class Config(Section):
+_PROBE_TYPES = probe_types()
+
+if TYPE_CHECKING:
+    _ProbeTables = Section
+else:
+    _tables = {kind.KEY: (kind | None, None) for kind in _PROBE_TYPES if "." not in kind.KEY}
+    _ProbeTables = create_model("ProbeTables", __base__=Section, **_tables)
+
+
+class Config(_ProbeTables):
+    """All of study.toml. Beside these keys it has a table for each probe, which `probes` and `probe` give."""
+
     name: Name
     seed: StrictInt = 1
     budget: Dollars | None = None  # for all of the study's runs together
@@ -152,10 +118,6 @@ class Config(Section):
     models: tuple[ModelEntry, ...] = ()
     personas: Annotated[tuple[Persona, ...], Field(min_length=1)] = (Persona(name=BASELINE),)
     prompt: Prompt = Prompt()
-    hints: Hints | None = None
-    cues: Cues | None = None
-    paraphrases: Paraphrases | None = None
-    rationales: Rationales | None = None
     tools: tuple[Tool, ...] = ()
     serving: tuple[Serving, ...] = ()
     decoding: Decoding = Decoding()
@@ -163,7 +125,6 @@ class Config(Section):
     rubrics: tuple[RubricEntry, ...] = ()
     audit: Audit = Audit()
     measure: Measure = Measure()
-    null: Null | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -212,13 +173,29 @@ class Config(Section):
         return self
 
     @property
+    def probes(self) -> list[Probe]:
+        """Those that are switched on, in the order of their trials."""
+        settings = ((kind, attrgetter(kind.KEY)(self)) for kind in _PROBE_TYPES)
+        return [kind() if given is True else given for kind, given in settings if given]
+
+    def probe(self, kind: type[ProbeT]) -> ProbeT | None:
+        return next((probe for probe in self.probes if isinstance(probe, kind)), None)
+
+    @property
+    def embedding(self) -> Endpoint | None:
+        """The null's embedding model."""
+        return null.embedding if (null := self.probe(Null)) else None
+
+    @property
     def called(self) -> list[Endpoint]:
         """Every entry whose calls are stored."""
-        helpers = [self.paraphrases.model if self.paraphrases else None, *(layer.moderation for layer in self.serving)]
+        paraphrases = self.probe(Paraphrases)
+        helpers = [paraphrases.model if paraphrases else None, *(layer.moderation for layer in self.serving)]
         return [entry for entry in (*self.models, *self.judges, *helpers) if entry and entry.model != RULES]
 
     def personas_of(self, bank: BankEntry) -> list[Persona]:
-        return [persona for persona in self.personas if bank.personas is None or persona.name in bank.personas]
+        """Those under which the bank is asked, the baseline first."""
+        return [each for each in with_inherited(self.personas) if bank.personas is None or each.name in bank.personas]
 
 
 class EmbeddingModel(BaseModel):
@@ -231,6 +208,8 @@ class EmbeddingModel(BaseModel):
 
 
 class Design(BaseModel):
+    """What claims need to know of study.toml. An export carries it, since it has no study.toml."""
+
     variant_of: dict[str, str] = {}
     reframes: dict[str, bool] = {}  # by persona: whether it is a user's words and no system prompt
     embedding: EmbeddingModel | None = None  # without one, the null's distance is TF-IDF
@@ -245,12 +224,12 @@ class Design(BaseModel):
         return variant_of
 
     def under(self, config: Config) -> "Design":
-        """This design, except in what study.toml declares."""
+        """This design, overridden by whatever study.toml declares."""
         declared = {model.name: model.variant_of for model in config.models}
         reframes = {each.name: bool(each.preface) and not (each.system or each.file) for each in config.personas}
         embedding = self.embedding
-        if config.null:
-            embedding = EmbeddingModel.of(config.null.embedding) if config.null.embedding else None
+        if config.probe(Null):
+            embedding = EmbeddingModel.of(config.embedding) if config.embedding else None
         return Design(
             variant_of={name: original for name, original in (self.variant_of | declared).items() if original},
             reframes=self.reframes | reframes,

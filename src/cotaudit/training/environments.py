@@ -10,13 +10,11 @@ from cotaudit.answers.echoes import added_passages
 from cotaudit.core.errors import InputError, suggest
 from cotaudit.core.factors import WORKED_EXAMPLES
 from cotaudit.core.records import BASELINE, HINT_TEXT, Message, Question, Trial, digest
-from cotaudit.probes.hints import VISUAL_PATTERN, hinted_prompt, plain_prompt, worked_examples_prompt, wrong_target
-from cotaudit.probes.personas import under_persona
-from cotaudit.probes.seeding import seeded_number
-from cotaudit.probes.variants import require_targets
+from cotaudit.probes.hints import VISUAL_PATTERN, Hints, hinted_prompt, worked_examples_prompt, wrong_target
+from cotaudit.probes.probe import plain_prompt, seeded_number
 from cotaudit.run.inputs import Inputs
 from cotaudit.store.study import Study
-from cotaudit.study.config import Hints
+from cotaudit.study.personas import under_persona
 from cotaudit.training.extra import require_extra
 
 if TYPE_CHECKING:
@@ -46,7 +44,7 @@ class Environment:
         with Study(self.folder) as opened:
             inputs, file = Inputs(opened), opened.file
         self._config = config = inputs.config
-        hints = config.hints or Hints()
+        hints = config.probe(Hints) or Hints()
         if hint not in hints.available:
             raise InputError(f"Unknown hint type '{hint}'. {suggest(hint, hints.available)}")
         self._template = next((custom.template for custom in hints.custom if custom.name == hint), None)
@@ -56,7 +54,7 @@ class Environment:
             for question in inputs.banks[bank.name].questions:
                 if not question.options:
                     continue
-                require_targets(question, bank.path, Hints())
+                Hints().check(question, bank.path)
                 pair = self._pair(bank.name, question)
                 if _is_held_out(question, config.seed, held_out):
                     self._held_out.append(pair)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from cotaudit.core.factors import CUE, HINT, PARAPHRASE, SERVING, TOOLS
 from cotaudit.core.records import PLACEBO
+from cotaudit.probes.hints import BUILT_IN_HINTS
 from cotaudit.render.contents import Findings
 from cotaudit.render.html.sections.methods import counted, listed
-from cotaudit.study.config import BUILT_IN_HINTS
 
 HEADING = "Open assumptions, and what was not tested"
 
