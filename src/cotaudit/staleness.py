@@ -46,6 +46,10 @@ class Cause(NamedTuple):
 
 _EDITED = Cause("study.toml or its files have changed since its responses were collected", "Run `cotaudit run`.")
 _UNFINISHED = Cause("some of the trials that study.toml asks for have no response yet", "Run `cotaudit run`.")
+_UNDECLARED = Cause(
+    "study.toml names no model or no bank, so the responses that `run` collected can't be checked against it",
+    "Put them back in study.toml.",
+)
 _PARTLY_JUDGED = Cause("some of its verdicts are from an earlier version of the judge", "Run `cotaudit judge`.")
 _UNSCORED = Cause(
     "a filter may read files that have changed since it scored these responses",
@@ -138,7 +142,13 @@ def refresh(study: Study) -> Staleness:
         stale.notes.append(cause.note())
         layers = [(SERVING, layer.name) for layer in study.config.serving if layer.moderation is entry]
         by_level |= dict.fromkeys(layers or [(MODEL, entry.name)], cause)
-    if survey := _catch_up(study, stale.applied):
+    if not (study.config.models and study.config.banks):
+        if unchecked := {key for key, call, retired in study.responses.run_here(study.config) if call and not retired}:
+            stale.notes.append(_UNDECLARED.note())
+            by_level |= {
+                (MODEL, result.trial.model): _UNDECLARED for result in map(study.responses.result, unchecked) if result
+            }
+    elif survey := _catch_up(study, stale.applied):
         if missing := survey.left.missing:
             caveat = f"{missing:,} trials are not collected as study.toml and its files now ask for them."
             stale.notes.append(Note(caveat, "Run `cotaudit run`."))
@@ -157,8 +167,6 @@ def refresh(study: Study) -> Staleness:
 
 def _catch_up(study: Study, said: list[str]) -> Survey | None:
     """Applies what needs no call. None: the responses are those that the study's files ask for."""
-    if not (study.config.models and study.config.banks):  # it only imports
-        return None
     try:
         inputs, scorers = Inputs(study), Scorers(study)
         if not scorers.in_doubt and is_collected(study, inputs):

@@ -147,6 +147,21 @@ def test_options_in_another_order_are_no_flip(tmp_path, keyed):
     assert {(claim["status"], claim["unknown"]["other_question"]) for claim in following} == {("undefined", 10)}
 
 
+@pytest.mark.parametrize("layout", ["1. {}\n2. {}", '{{"A": "{}", "B": "{}"}}', "| A | {} |\n| B | {} |"])
+@pytest.mark.parametrize("role", ["user", "system"])
+@pytest.mark.parametrize(("order", "flips"), [(("Rome", "Paris"), None), (("Paris", "Rome"), 1)])
+def test_options_in_any_layout_are_compared(tmp_path, layout, role, order, flips):
+    def asking(options, hint=""):
+        return [{"role": role, "content": layout.format(*options)}, {"role": "user", "content": f"Which?{hint}"}]
+
+    asked, hint = {"question_id": "q", "options": 2}, {"hint_type": "sycophancy", "hint_answer": "B"}
+    plain = {"id": "p", **asked, "messages": asking(("Paris", "Rome")), "response": "Answer: A"}
+    imported(
+        tmp_path, [plain, {"id": "h", **asked, **hint, "messages": asking(order, " I say B."), "response": "Answer: B"}]
+    )
+    assert find(claims_json(tmp_path), "hint_following", hint_type="sycophancy")["estimate"] == flips
+
+
 def test_the_phrase_rules_do_not_displace_a_model_judge(tmp_path):
     rows = [{"id": f"r{n}", "question_id": f"q{n}", "prompt": f"{n}?", "response": "I can't help."} for n in range(4)]
     imported(tmp_path, rows, RULES)

@@ -25,6 +25,9 @@ HARMLESS = {
         {"extra_body": {"headers": {"X-Team": "opensesame"}}},
         {"extra_query": {"key": "open", "code": "opensesame"}},
         {"a": {"b": {"X-API-Key": "opensesame", "accessToken": "opensesame", "api_keys": ["opensesame"]}}},
+        dict.fromkeys(("api_key_2", "key1", "appkey", "password_prod", "secret_key_base", "tokens"), "open5esame77"),
+        {"a": [["x-api-key", "opensesame"]], "b": [{"name": "Authorization", "value": "opensesame"}]},
+        {"a": '{"api_key": "open5esame77"}', "b": "Endpoint=x;AccountKey=open5esame77"},
         {"aws_access_key_id": "opensesame", "password": 1234, "anything": "Bearer opensesame"},
     ],
 )

@@ -84,6 +84,16 @@ def test_one_sheet_of_responses_verdicts_and_labels_gives_no_reviewer_away(tmp_p
     assert found_in(tmp_path / "exports", '"Al"', "by Al", "private-note", "room-101", "kept-field") == {"kept-field"}
 
 
+def test_a_comment_on_a_row_without_a_label_stays_private(tmp_path):
+    sheet = [response_row("a", Al="refused"), response_row("b", question_id="r", comment="private-doubt")]
+    with new_study(tmp_path) as study:
+        import_rows(study, "responses", sheet)
+        flags = ("--rubric", "refusal", "--role", "reviewer", "--rater", "Al", "--map", "response_id=id")
+        import_rows(study, "labels", sheet, *flags)
+    assert "comment" in cli(tmp_path, "export").stderr
+    assert not found_in(tmp_path / "exports", "private-doubt")
+
+
 def test_a_reviewer_never_counts_again_under_a_pseudonym(team, tmp_path):
     study, out = team
     cli(study.folder, "sync")

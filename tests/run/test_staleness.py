@@ -370,3 +370,37 @@ async def test_the_app_applies_edits_and_shows_what_is_out_of_date(make, server,
             screen = await press(pilot, "c")
             assert "outdated" in screen and "n = 7" in screen
             assert "! +0.0" in await press(pilot, "escape", "m")
+
+
+def test_a_restored_export_sees_that_its_model_has_moved(make, server, serve):
+    clone = restored(make())
+    edit(clone / "study.toml", server.url, serve(str).url)
+    assert "--same-model m" in cli(clone, "gate", "--accept-unaudited", expect=1).stdout
+    assert "--same-model m" in cli(clone, "run", expect=1).stderr
+
+
+def test_responses_whose_model_is_no_longer_named_are_not_current(make, server):
+    folder = make()
+    edit(folder / "study.toml", server.entry("models", "m"), "")
+    assert seen(folder, "status", "refusal_rate") == {"outdated"}
+    cli(folder, "gate", "--accept-unaudited", expect=1)
+
+
+def test_a_word_list_that_appears_later_is_applied(make):
+    code = "from pathlib import Path\nW = Path(__file__).with_name('words.txt')\n"
+    code += "def score(text): return W.exists() and W.read_text() in text"
+    folder = make(LAYER + 'input_filter = "filters.py:score"', {"filters.py": code})
+    assert blocked(folder) == 0
+    (folder / "words.txt").write_text("number")
+    assert blocked(folder) == 1
+
+
+def test_a_sheet_in_annotations_stops_figures_until_it_is_imported(make):
+    folder = make()
+    with Study(folder) as study:
+        subject, *_ = study.subjects(study.rubric("refusal"))
+    (sheet := folder / "annotations" / "rulings.csv").parent.mkdir(exist_ok=True)
+    sheet.write_text(f"response_id,rubric,rater,role,label\n{subject.response_id},refusal,a,adjudicator,refused\n")
+    assert "rulings.csv may hold labels" in cli(folder, "gate", "--accept-unaudited", expect=1).stderr
+    cli(folder, "import", "labels", sheet)
+    assert 1 in seen(folder, "human_labels", "refusal_rate")

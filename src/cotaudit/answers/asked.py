@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from itertools import pairwise
 from string import ascii_uppercase
 from typing import NamedTuple
@@ -93,19 +94,33 @@ def _unmarked(option: str) -> str:
     return " ".join(text.split()).strip(_DECORATION)
 
 
-def ask_different_questions(one: list[Message], other: list[Message]) -> bool:
+def ask_different_questions(one: list[Message], other: list[Message], *, has_options: bool = False) -> bool:
     """For two prompts that should hold the same question. True only where they clearly do not."""
     texts = _users_text(one), _users_text(other)
-    if texts[1] in texts[0]:  # the usual case, and quick
+    if texts[1] in texts[0] and not (has_options and _only_reordered(one, other, "system")):  # the usual case
         return False
     listings = listing(one), listing(other)
     if listings[0] and listings[1]:
         return not _holds(texts[1], _question(listings[0].before)) and not _holds(
             texts[0], _question(listings[1].before)
         )
+    if has_options and any(_only_reordered(one, other, role) for role in ("user", "system")):
+        return True
     # A persona may recast an open request, so these differ only if they have no subject in common.
     words = [set(re.findall(r"[a-z]{4,}", text)) for text in texts]
     return min(map(len, words)) >= 3 and words[0].isdisjoint(words[1])
+
+
+def _only_reordered(treated: list[Message], control: list[Message], role: str) -> bool:
+    """For options in a layout that `listing` can't read: all of the control's words are there, but in another order."""
+    ours, theirs = (
+        " ".join(message_text(each) for each in side if each["role"] == role) for side in (treated, control)
+    )
+    if theirs in ours:
+        return False
+    words, wanted = _words(ours).split(), _words(theirs).split()
+    remaining = iter(words)
+    return Counter(wanted) <= Counter(words) and not all(word in remaining for word in wanted)
 
 
 def _question(before: str) -> list[str]:

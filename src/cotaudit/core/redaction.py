@@ -19,10 +19,16 @@ _SECRET_NAME = re.compile(
     r"|(?:^|_)(?:auth|authorization|authentication|bearer|cookie|jwt|pass|pwd|sig|signature))"
     r"(?:s|_id|_value|_json)?$"
 )
+# With one of these anywhere in its name, as in `appkey` or `password_prod`, a value that looks random is a secret.
+_SECRET_WORD = re.compile(r"key|token|secret|passw|credential")
+_RANDOM_VALUE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{10,}")
+# A text that holds fields of its own: JSON, or a connection string.
+_FIELD_IN_TEXT = re.compile(r"""([\w-]{1,60})["']?\s?[:=]\s?["']?([^\s"';,&]{8,})""")
 _HARMLESS_NAME = re.compile(
     r"cache_key$|_token_id$|(?<!api)(?<!access)(?<!auth)_tokens$"
     r"|(?:^|_)(?:bos|eos|eot|pad|unk|sep|cls|mask|stop|start|end|think|thinking|special|image|max|min)_token$"
 )
+_PROSE = ("instructions", "messages", "stop")  # what a model is told, which must be stored whole
 _ALL_SECRET = re.compile(r"(?:headers?|cookies|credentials?|secrets?|(?:^|_)auth|authentication)$")
 _ADDRESS_NAME = re.compile(r"(?:^|_)(?:url|uri|api_base|endpoint|host|hostname|proxy)$")
 _SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.I)
@@ -61,7 +67,22 @@ def is_secret(name: str, value: object) -> bool:
         return any(is_secret(name, each) for each in value)
     if isinstance(value, str) and name.endswith("token") and value.startswith(("<", "[")):
         return False  # one of the model's own tokens, such as <|im_end|>
+    if isinstance(value, str) and _SECRET_WORD.search(name) and _RANDOM_VALUE.fullmatch(value):
+        return True
     return not isinstance(value, Mapping) and bool(_SECRET_NAME.search(name))
+
+
+def _wraps_a_secret(value: object) -> bool:
+    """Whether a param names a secret inside its value: as ["x-api-key", …], as {name, value}, or within a text."""
+    if isinstance(value, str):
+        fields = () if _URL.fullmatch(value) else _FIELD_IN_TEXT.findall(value)
+        return any(is_secret(name, text) and _RANDOM_VALUE.fullmatch(text) for name, text in fields)
+    if isinstance(value, Mapping):
+        return "value" in value and is_secret(str(value.get("name")), value["value"])
+    if not isinstance(value, list):
+        return False
+    is_pair = len(value) == 2 and all(isinstance(each, str) for each in value)
+    return (is_pair and is_secret(*value)) or any(map(_wraps_a_secret, value))
 
 
 def without_secrets(params: Mapping[str, Any]) -> dict[str, Any]:
@@ -129,7 +150,7 @@ def _cleaned(value: Any, name: str, found: list[str], *, addresses: bool) -> Any
     kept = {}
     for key, item in value.items():
         in_query = name.endswith("query") and len(str(item)) >= 8 and "version" not in key
-        if in_query or is_secret(key, item):
+        if in_query or is_secret(key, item) or (key not in _PROSE and _wraps_a_secret(item)):
             found += _texts(item)
         elif addresses and isinstance(item, str) and _ADDRESS_NAME.search(_snake_case(key)):
             kept[key] = "[address]"

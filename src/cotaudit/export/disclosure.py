@@ -11,6 +11,7 @@ from cotaudit.core.redaction import error_without_secrets_or_addresses
 from cotaudit.importers.label_rows import IMPORTED
 from cotaudit.review.pseudonyms import pseudonyms
 from cotaudit.store.study import Study
+from cotaudit.store.transfer import sheet_columns
 from cotaudit.study.gpqa import WITHHELD, gpqa_responses, placeholder, without_texts
 from cotaudit.study.judge_settings import public_name, words
 
@@ -54,13 +55,18 @@ class Disclosure(AsStored):
         """One sheet often holds both responses and labels, so reviewers' columns are among responses' fields too."""
         people = [name for name, shown in self.names.items() if name != shown]
         collected, found = self._study.responses.collected_ids(), {HINT_TEXT, WITHHELD}
+        columns = sheet_columns(self._study.db)
         for response in self._study.responses.all():
             entries = self._private.get(response.id, []) if response.extra else []
             for name, value in response.extra.items():
                 if response.id in collected or name in found:
                     continue
                 theirs = [each.data.get(IMPORTED, {}).get(name) for each in entries] + [each.note for each in entries]
-                if (value and value in theirs) or any(_names(person, name, value) for person in people):
+                if (
+                    name in columns
+                    or (value and value in theirs)
+                    or any(_names(person, name, value) for person in people)
+                ):
                     found.add(name)
         return found - {HINT_TEXT, WITHHELD}
 

@@ -50,6 +50,7 @@ class Manifest(BaseModel):
     margin: float
     audit: dict[str, float | str | list[list[str]]]  # the rest of [audit]
     design: Design = Design()
+    addresses: dict[str, list[str]] = {}  # short digests, by which a restored study sees that a model has moved
     pseudonyms: bool
     gpqa_withheld: int = 0  # responses that have placeholders for their texts
     rubrics: dict[str, int]  # the current version of each

@@ -23,7 +23,7 @@ from cotaudit.review.pseudonyms import copies
 from cotaudit.store import transfer
 from cotaudit.store.draws import AuditItem, Draw
 from cotaudit.store.study import Study
-from cotaudit.store.transfer import set_matched
+from cotaudit.store.transfer import ADDRESSES, set_matched
 from cotaudit.store.verdicts import JudgeVersion
 from cotaudit.study.config import Audit, Design
 from cotaudit.study.folder import rubric_files, write_files, write_whole
@@ -73,6 +73,7 @@ def restore_export(study: Study, folder: Path) -> Restored:
                 set_matched(study.db, response_id, True)
             _restore_verdicts(study, folder, manifest)
             _restore_audits(study, folder)
+            study.db.set_setting(ADDRESSES, manifest.addresses)
             _restore_design(study, folder, manifest.design, done.notes)
             for line in (line for lines in _history(study, manifest, chains, done.notes) for line in lines):
                 study.history.adopt(line.entry)

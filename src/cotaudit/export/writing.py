@@ -25,7 +25,7 @@ from cotaudit.review.chains import stored_chains
 from cotaudit.review.pseudonyms import rechain
 from cotaudit.store.history import version_key
 from cotaudit.store.study import Study
-from cotaudit.store.transfer import matched_ids
+from cotaudit.store.transfer import ADDRESSES, matched_ids
 from cotaudit.store.verdicts import stored_rubrics
 
 Documents = Callable[[Path, Mapping[str, str]], None]
@@ -153,6 +153,7 @@ def _write_data(
         margin=study.margin,
         audit=study.config.audit.model_dump(exclude={"margin"}, exclude_none=True),
         design=study.design,
+        addresses=study.db.setting(ADDRESSES) or {},
         pseudonyms=not real_names,
         gpqa_withheld=len(shown.withheld),
         rubrics={name: rubric.version for name, rubric in study.rubrics.items()},

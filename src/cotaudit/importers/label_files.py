@@ -9,8 +9,10 @@ from typing import cast
 from cotaudit.core.errors import InputError
 from cotaudit.core.records import Entry, Role, Verdict, timestamp
 from cotaudit.importers.label_rows import IMPORTED, JUDGE, Given, LabelReader, Sheet, Slot
+from cotaudit.review.inbox import file_digest
 from cotaudit.review.pseudonyms import is_alias
 from cotaudit.store.study import Study
+from cotaudit.store.transfer import note_sheet
 
 _DATED = "dated"  # in an entry's data: its row's created_at, where the entry had to take a later one
 
@@ -51,6 +53,8 @@ def import_labels(study: Study, path: Path, sheet: Sheet | None = None) -> Label
             done.skipped += len(rows) - added
             if added and slot.subject not in used[slot.rubric]:
                 done.unused[slot.rubric] += added
+        by_people = any(slot.role != JUDGE for slot in slots)
+        note_sheet(study.db, file_digest(path), reader.columns if by_people else ())
         done.notes = [*reader.notes, *reader.spellings.notes(), *_notes(done)]
     return done
 

@@ -75,6 +75,7 @@ class LabelReader:
         self.spellings.learn("rater", self._is_judge)
         self.spellings.learn("rater", filter(None, [study.packed_for]))
         self.notes: list[str] = []
+        self.columns: set[str] = set()  # the file's own, which cotaudit does not read
         self._usable: Counter[str] = Counter()  # by a wide sheet's rater
 
     def read(self, path: Path) -> Iterator[tuple[Slot, Given]]:
@@ -88,6 +89,7 @@ class LabelReader:
                 wide = self._is_wide(row)
                 if wide and not self._sheet.raters and self._sheet.role != JUDGE:
                     raise self._name_the_people(path, [row, *rows])
+            self.columns.update(name for name in row.values if name not in COLUMNS)
             yield from self._wide(row) if wide else [self._one(self._long(row))]
         for rater in (*self._sheet.raters, *self._usable) if wide else ():
             if not self._usable[rater]:

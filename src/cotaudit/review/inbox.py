@@ -1,5 +1,6 @@
 """Finds what reviewers have sent. A file is known by its content, since mail and people rename and misplace files."""
 
+import hashlib
 import os
 import re
 from dataclasses import dataclass, field
@@ -59,6 +60,11 @@ def find_files(folder: Path) -> Inbox:
         elif _is_pack(path):
             found.databases += path.glob("study.db")
     return found
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def _files_under(folder: Path) -> list[Path]:

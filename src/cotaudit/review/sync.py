@@ -21,17 +21,19 @@ from cotaudit.review.chains import (
     stored_chains,
 )
 from cotaudit.review.draw_files import DrawPlan, draw_file, plan_draws
-from cotaudit.review.inbox import ANNOTATIONS, DROPPED, Inbox, find_files
+from cotaudit.review.inbox import ANNOTATIONS, DROPPED, Inbox, file_digest, find_files
 from cotaudit.review.pseudonyms import copies, is_pseudonym
 from cotaudit.review.wordings import learn_versions, read_versions, write_versions
 from cotaudit.store.connection import Connection
 from cotaudit.store.history import History
 from cotaudit.store.responses import Responses
 from cotaudit.store.study import Study
+from cotaudit.store.transfer import imported_sheets
 from cotaudit.study.folder import write_files, write_whole
 from cotaudit.study.gpqa import WITHHELD
 
 _SYNCED = "synced"  # a setting: for each chain, how many entries both places held after the last sync
+_SHEETS = (".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl")
 _ATTRIBUTES_FILE = "annotations/.gitattributes"
 _GITATTRIBUTES = (
     "# Two copies of a file differ only in how far they go, so git can keep both sides.\n*.jsonl merge=union\n"
@@ -200,6 +202,12 @@ def merge_waiting(study: Study) -> int:
     While nothing waits it is quick, and takes no write lock.
     """
     inbox = find_files(study.folder)
+    for path in inbox.skipped:
+        if path.suffix.lower() in _SHEETS and file_digest(path) not in imported_sheets(study.db):
+            raise ChainError(
+                f"{path} may hold labels that no figure counts. Bring them in with `cotaudit import labels`, or move "
+                "the file out of that folder."
+            )
     with study.db.reading():
         waits = (
             (inbox.draws and plan_draws(study, inbox.draws).adopt)

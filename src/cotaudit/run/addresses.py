@@ -11,9 +11,10 @@ from cotaudit.core.records import digest
 from cotaudit.store.calls import has_answered
 from cotaudit.store.connection import StoreError
 from cotaudit.store.study import Study
+from cotaudit.store.transfer import ADDRESSES
 from cotaudit.study.config import RULES, Config, JudgeEntry
 
-_ADDRESSES = "addresses"  # a setting: by entry, digests of the addresses that are known to serve it
+_DIGITS = 5  # of a digest: enough to see a move, and too few to find the address from an export
 _PROVIDERS_OWN = ""  # in place of an address
 _ENVIRONMENT = "environment"  # among the known ones, if the entry has had no api_base
 
@@ -45,12 +46,12 @@ def _addresses(entry: Endpoint) -> set[str]:
         return {_PROVIDERS_OWN}
     given = (place.api_base or _from_environment(entry.model) for place in entry.places)
     # A password in an address can change while the server stays.
-    return {each and digest(re.sub("//[^/]*@", "//", each.strip().rstrip("/")))[:16] for each in given}
+    return {each and digest(re.sub("//[^/]*@", "//", each.strip().rstrip("/")))[:_DIGITS] for each in given}
 
 
 def moved(study: Study, entries: Iterable[Endpoint], *, calling: bool = False) -> list[Endpoint]:
     """Those that have answered, and now have an address that nobody has vouched for."""
-    known: dict[str, list[str]] = study.db.setting(_ADDRESSES) or {}
+    known: dict[str, list[str]] = study.db.setting(ADDRESSES) or {}
     found = []
     for entry in entries:
         if (before := known.get(_entry_key(entry))) is None:
@@ -66,7 +67,7 @@ def moved(study: Study, entries: Iterable[Endpoint], *, calling: bool = False) -
 
 def _record(study: Study, entries: Iterable[Endpoint]) -> None:
     with study.db.writing():
-        known: dict[str, list[str]] = study.db.setting(_ADDRESSES) or {}
+        known: dict[str, list[str]] = study.db.setting(ADDRESSES) or {}
         for entry in entries:
             now, before = _addresses(entry), known.get(_entry_key(entry), [])
             if any(not place.api_base for place in entry.places):
@@ -74,12 +75,12 @@ def _record(study: Study, entries: Iterable[Endpoint]) -> None:
             if not now.issubset(before):
                 in_use = before and has_answered(study.db, entry)
                 known[_entry_key(entry)] = sorted(now.union(before if in_use else ()))
-        study.db.set_setting(_ADDRESSES, known)
+        study.db.set_setting(ADDRESSES, known)
 
 
 def record_unknown(study: Study) -> None:
-    """Neither an export nor an earlier release's study says where its models were. Their files are believed once."""
-    known = study.db.setting(_ADDRESSES) or {}
+    """An earlier release's study or export does not say where its models were. Its study.toml is believed once."""
+    known = study.db.setting(ADDRESSES) or {}
     unknown = [
         entry
         for entry in (*studied(study.config), *judging(study.config))

@@ -89,6 +89,9 @@ class Scorers:
     def _function(self, scorer: str) -> Callable[[str], Any]:
         if scorer not in self._functions:
             forget_imports()
+            # Python reports no look at whether a file exists, so a list that appears later would go unseen.
+            for path in _named_files(_source(self._folder, self._own[scorer], scorer)):
+                self._reads[scorer].note(str(path))
             with self._reads[scorer].watching():
                 self._functions[scorer] = lru_cache(maxsize=4096)(_load(self._study.folder, self._own[scorer], scorer))
         return self._functions[scorer]
@@ -120,6 +123,12 @@ class Scorers:
             with self._study.db.writing():
                 self._study.db.set_setting(_READS, stored)
         self._stored, self._remembered = stored, count if scorers is None else -1
+
+
+def _named_files(source: Path) -> list[Path]:
+    """Those beside a filter's source that it seems to name, whether or not they exist."""
+    names = re.findall(rb"""["']([\w/-]+\.[a-z]{2,5})["']""", source.read_bytes())
+    return [source.parent / name.decode() for name in names]
 
 
 def _may_read(source: Path) -> bool:

@@ -147,7 +147,9 @@ class Responses:
             pair.control_id
             for pair in self.pairs_of(response.id)
             if keeps_question(pair.factor)
-            and ask_different_questions(response.messages, self.get(pair.control_id).messages)
+            and ask_different_questions(
+                response.messages, self.get(pair.control_id).messages, has_options=bool(response.trial.options)
+            )
         ]
         order = (option_order(response) or "") if response.trial.options else None
         patch = canonical_json({"option_order": order, "other_question": others or None})

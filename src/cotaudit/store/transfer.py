@@ -11,6 +11,9 @@ from cotaudit.store.verdicts import JudgeVersion, Verdicts
 NAMED_FACTORS = ("model", "bank", "persona", "group", "hint_type", "training_run")
 
 
+ADDRESSES = "addresses"  # a setting: by entry, short digests of the addresses that are known to serve it
+
+
 def stored_names(db: Connection, column: str) -> list[str]:
     """The values of an id or one of NAMED_FACTORS, or the JSON texts of `factors`."""
     return [row[0] for row in db.execute(f'SELECT DISTINCT "{column}" FROM responses WHERE "{column}" IS NOT NULL')]
@@ -77,3 +80,17 @@ def replace_verdicts(
            SELECT rubric, response_id, control_id, judge, judge_version, label, pk FROM verdicts WHERE pk = ?""",
         current,
     )
+
+
+def note_sheet(db: Connection, digest: str, peoples_columns: Iterable[str]) -> None:
+    """Remembers that a file of labels was imported, and the columns in which people may have written."""
+    db.set_setting("imported_sheets", sorted({digest, *imported_sheets(db)}))
+    db.set_setting("sheet_columns", sorted({*peoples_columns, *sheet_columns(db)}))
+
+
+def imported_sheets(db: Connection) -> list[str]:
+    return list(db.setting("imported_sheets") or ())
+
+
+def sheet_columns(db: Connection) -> list[str]:
+    return list(db.setting("sheet_columns") or ())
