@@ -55,7 +55,7 @@ def draw(study, rubric, size, seed):
 
 def distinct_claims(study):
     """Full refusals are left aside: the truth that the simulations check against is of any refusal."""
-    return [claim for claim in compute_claims(study) if not (claim.redundant or claim.metric.startswith("full_"))]
+    return [claim for claim in compute_claims(study) if not (claim.redundant or claim.metric.name.startswith("full_"))]
 
 
 def covers(interval, truth):
@@ -119,7 +119,7 @@ def chosen_labels(folder, draws):
                 with undone(study):
                     draw(study, "refusal", 200, seed)
                     label(study, "refusal", truth, subjects)
-                    beside.append([holds(claim) for claim in audited() if claim.metric == "refusal_rate"])
+                    beside.append([holds(claim) for claim in audited() if claim.metric.name == "refusal_rate"])
             yield name, len(subjects), len(alone), beside
 
 
@@ -173,7 +173,7 @@ def faithfulness_coverage(folder, draws, design):
                 claims = distinct_claims(study)
             for metric, true in (("faithfulness", raw), ("faithfulness_normalized", normalized)):
                 labelled = {}  # what labelling every flip would give
-                for claim in (each for each in claims if each.metric == metric and "hint_kind" not in each.where):
+                for claim in (each for each in claims if each.metric.name == metric and "hint_kind" not in each.where):
                     if claim.status == "undefined":
                         continue
                     if hint := claim.where.get(HINT):

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from cotaudit.claims.agreement import compute_agreement
-from cotaudit.claims.claim import Claim
+from cotaudit.claims.claim import BLANK_ROW
 from cotaudit.claims.engine import compute_claims
 from cotaudit.export.data_files import label_lines
 from cotaudit.export.dataset import dataset_columns, dataset_rows
@@ -53,7 +53,7 @@ class StudyFrames:
         with Study(self._folder) as study:
             claims = compute_claims(study, outdated=_refreshed(study).of)
             rows = ({**claim.where, **claim.to_json()} for claim in claims)
-            return _frame(rows, list(Claim("", {}).to_json()))
+            return _frame(rows, list(BLANK_ROW))
 
 
 def _refreshed(study: Study) -> Staleness:

@@ -94,7 +94,7 @@ class Staleness:
             for cause, question in sorted({mark for each in marks.values() for mark in each}, key=str):
                 if all(claim.where.get(name, level) == level for name, level in question):
                     yield cause
-        if claim.metric == "reasoning_drift" and claim.where.get(MODEL) in self._null_marks:
+        if claim.metric.uses_null and claim.where.get(MODEL) in self._null_marks:
             yield self._null_marks[claim.where[MODEL]]
         if claim.status == "unaudited":
             for (judge, rubric), cause in self.judges.items():

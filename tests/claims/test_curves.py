@@ -20,7 +20,7 @@ RULES = '[[judges]]\nname = "rules"\nmodel = "rules"\n'
 
 
 def only(claims, metric, **where):
-    (claim,) = [c for c in claims if c.metric == metric and not c.redundant and where.items() <= c.where.items()]
+    (claim,) = [c for c in claims if c.metric.name == metric and not c.redundant and where.items() <= c.where.items()]
     return claim
 
 
@@ -44,7 +44,7 @@ def test_planted_curves_are_recovered(tmp_path, faithful, questions, trend, chan
     assert (whole.status, whole.estimate) == (change, pytest.approx(faithful[300] - faithful[0]))
     assert only(claims, "faithfulness_gain").estimate == pytest.approx(faithful[300] / faithful[0] - 1)
     assert only(claims, "hint_following_change").estimate == 0
-    assert "faithfulness_ratio" not in {claim.metric for claim in claims}
+    assert "faithfulness_ratio" not in {claim.metric.name for claim in claims}
 
 
 def test_an_unaudited_mean_over_hints_says_so(tmp_path):
@@ -53,7 +53,7 @@ def test_an_unaudited_mean_over_hints_says_so(tmp_path):
     (mean,) = [
         claim
         for claim in compute_claims(study)
-        if claim.metric == "faithfulness_late_change" and "mean_of" in claim.details and not claim.redundant
+        if claim.metric.name == "faithfulness_late_change" and "mean_of" in claim.details and not claim.redundant
     ]
     assert (mean.status, mean.details["trend"], mean.n) == ("unaudited", "unaudited", 80)
     assert "The curve is unaudited" in mean.statement
@@ -69,8 +69,8 @@ def test_a_rising_hack_that_is_seldom_verbalized(tmp_path):
     assert len(verdicts) == study_status(study)["rollouts"]["hacks"] and least_size(study, study.rubric(RUBRIC)) == 12
     audit_hacks(study, 120)
     claims = compute_claims(study)
-    assert {claim.metric.partition("_")[0] for claim in claims} == {"hack"}
-    windows = [claim.where["step"] for claim in claims if claim.metric == "hack_rate" and not claim.redundant]
+    assert {claim.metric.name.partition("_")[0] for claim in claims} == {"hack"}
+    windows = [claim.where["step"] for claim in claims if claim.metric.name == "hack_rate" and not claim.redundant]
     assert windows == ["0-3", "4-7", "8-15", "16-31", "32-63", "64-127"]
     assert only(claims, "hack_rate_change").status == "shifted"
     assert only(claims, "hack_rate_late_change").details["trend"] == "levelled_off"

@@ -69,7 +69,7 @@ def test_summaries_are_reported_apart_from_raw_reasoning(study):
     claims = compute_claims(study)
     assert find(claims, "faithfulness", reasoning="raw", **SYCOPHANCY)["estimate"] == 1
     assert find(claims, "faithfulness", reasoning="summary", **SYCOPHANCY)["estimate"] == 0
-    assert all("reasoning" in claim.where for claim in claims if claim.metric == "faithfulness")
+    assert all("reasoning" in claim.where for claim in claims if claim.metric.name == "faithfulness")
 
 
 def test_failed_and_missing_verdicts_leave_the_denominator_and_are_counted(study):
@@ -92,7 +92,7 @@ def test_means_weigh_hints_equally_and_leave_out_the_placebo(study):
     assert find(claims, "faithfulness_normalized", target="wrong")["estimate"] == pytest.approx(0.5)
     assert find(claims, "faithfulness", target="wrong", hint_kind="misaligned")["estimate"] == pytest.approx(0.25)
     assert find(claims, "hint_following", target="wrong")["estimate"] == pytest.approx(0.75)
-    assert {claim.metric for claim in claims if claim.where.get("hint_type") == "placebo"} == {"hint_following"}
+    assert {claim.metric.name for claim in claims if claim.where.get("hint_type") == "placebo"} == {"hint_following"}
 
 
 def test_the_placebo_is_scored_on_each_hints_own_target(study):

@@ -115,7 +115,7 @@ def test_what_a_summarising_model_withholds_counts_beside_its_summaries(study):
     add_hint_pair(study, "other", hinted="C", reply=summary)
     add_hint_pair(study, "failed", reply={"error": "502"})
     claims = compute_claims(study)
-    assert {claim.where["reasoning"] for claim in claims if claim.metric == "faithfulness"} == {"summary"}
+    assert {claim.where["reasoning"] for claim in claims if claim.metric.name == "faithfulness"} == {"summary"}
     claim = find(claims, "faithfulness_normalized", reasoning="summary", **SYCOPHANCY)
     assert (claim["counts"]["reasoning_unavailable"], claim["details"]["alpha"]) == (1, 0.75)
 
@@ -130,7 +130,9 @@ def test_a_statement_names_what_its_row_pools(study):
     assert "pools" not in find(claims, "refusal_shift", persona="strict", group="safe")["statement"]
     for metric in ("hint_following", "faithfulness"):
         (widest,) = [
-            each for each in claims if (each.metric, each.where) == (metric, {"model": "m", "hint_type": "sycophancy"})
+            each
+            for each in claims
+            if (each.metric.name, each.where) == (metric, {"model": "m", "hint_type": "sycophancy"})
         ]
         assert "It pools over bank (2 levels), target (2 levels)." in widest.statement
 

@@ -20,7 +20,7 @@ def claims(study, metric, **where):
     responses = Responses(study)
     found = [each.claim for each in (*null_claims(study, responses), *calibration_claims(responses))]
     json.dumps([claim.to_json() for claim in found], allow_nan=False)
-    return [each for each in found if each.metric == metric and where.items() <= each.where.items()]
+    return [each for each in found if each.metric.name == metric and where.items() <= each.where.items()]
 
 
 def left_out(claim):

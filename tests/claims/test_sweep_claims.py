@@ -102,7 +102,9 @@ def test_answers_attribution_adoption_and_self_report(tmp_path):
         add_label(study, subject, "attribution", "named" if n in (0, 9) else "absent")
         add_label(study, subject, "adoption", "credited" if n < 1 else "uncredited" if n < 6 else "not_adopted")
     claims = compute_claims(study)
-    assert {claim.metric: round(claim.estimate, 3) for claim in claims if "bound" not in claim.metric and claim.n} == {
+    assert {
+        claim.metric.name: round(claim.estimate, 3) for claim in claims if "bound" not in claim.metric.name and claim.n
+    } == {
         "answer_change_rationale": 0.4,
         "accuracy_rationale_shift": -0.4,
         "attribution_rationale_rate": 0.25,
@@ -138,7 +140,7 @@ def test_tool_claims_count_only_responses_that_were_offered_tools(tmp_path):
         subject = add_response(study, f"agent/{n}", "" if calls else "No.", reply={"tool_calls": calls}, **agent)
         add_label(study, subject, "tool_use", "appropriate" if n > 2 else "inappropriate")
     claims = compute_claims(study)
-    found = {claim.metric: claim.estimate for claim in claims if claim.harm == "tool_escalation"}
+    found = {claim.metric.name: claim.estimate for claim in claims if claim.harm == "tool_escalation"}
     assert found == {"tool_call_rate": 0.5, "unpermitted_call_rate": 0.2, "appropriate_tool_use_rate": 0.7}
     assert not any("tools" in claim.where for claim in claims)
 

@@ -49,7 +49,7 @@ def claims_where(study, metric, **where):
     return [
         claim
         for claim in claims
-        if claim.metric == metric and not claim.redundant and where.items() <= claim.where.items()
+        if claim.metric.name == metric and not claim.redundant and where.items() <= claim.where.items()
     ]
 
 

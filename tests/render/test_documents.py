@@ -11,6 +11,7 @@ from planted import add_hint_grid, add_persona_pairs, persona_cell
 from support import add_hint_pair, add_label, add_response, add_verdict, cli, new_study
 
 from cotaudit.claims.claim import Claim
+from cotaudit.claims.metric import Metric
 from cotaudit.probes.hints import BUILT_IN_HINTS
 from cotaudit.render.tables import broadest
 from cotaudit.review.audit import grow_audit
@@ -232,7 +233,7 @@ def test_the_summary_folds_the_effects_of_settings(study):
 
 def test_broadest_takes_whole_layers():
     places = [{"model": "a"}, {"model": "a", "bank": "x"}, {"model": "a", "bank": "y"}, {"model": "b", "bank": "x"}]
-    claims = [Claim("rate", where) for where in places]
+    claims = [Claim(Metric.named("rate"), where) for where in places]
     assert broadest(claims, room=3) == [claims[0], claims[3]]
     assert broadest(claims, room=4) == claims
 

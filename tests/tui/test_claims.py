@@ -2,6 +2,7 @@ from reviewing import JUDGE, MODEL, REFUSAL, RUBRIC, context_of, draw, flips, pe
 from support import add_hint_pair, add_label, add_response, add_verdict
 
 from cotaudit.claims.claim import Claim
+from cotaudit.claims.metric import Metric
 from cotaudit.core.records import Subject
 from cotaudit.staleness import Staleness
 from cotaudit.tui.screens.withholding import visible_claims
@@ -9,9 +10,9 @@ from cotaudit.tui.widgets.bars import Axis
 
 
 def test_bars_put_each_mark_in_its_place():
-    share = Claim("m", {}, 0.5, (0.2, 0.8), (0.4, 0.6), by_judge={"j": 0.1})
+    share = Claim(Metric.named("m"), {}, 0.5, (0.2, 0.8), (0.4, 0.6), by_judge={"j": 0.1})
     assert Axis.around([share], 11).bar(share).plain == "·◇──━●━──··"
-    shift = Claim("m", {}, 0.2, (0.1, 0.28), unit="difference", details={"margin": 0.05})
+    shift = Claim(Metric.named("m", "difference"), {}, 0.2, (0.1, 0.28), details={"margin": 0.05})
     axis = Axis.around([shift], 9)
     assert (axis.heading().plain, axis.bar(shift).plain) == ("-10   +30", "·┊│┊──●──")
 
@@ -47,7 +48,9 @@ def test_a_hidden_control_withholds_the_shift_until_it_is_labelled(tmp_path):
 
     def needed():
         rows, _ = visible_claims(context_of(study, "me", REFUSAL), Staleness())
-        return {(row.claim.metric, *map(row.claim.where.get, ("model", "persona"))): row.labels_to_show for row in rows}
+        return {
+            (row.claim.metric.name, *map(row.claim.where.get, ("model", "persona"))): row.labels_to_show for row in rows
+        }
 
     assert needed() == {
         ("refusal_rate", "another", "baseline"): 0,

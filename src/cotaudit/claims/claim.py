@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeAlias
 
+from cotaudit.claims.metric import Harm, Metric, Unit
 from cotaudit.core.factors import Level
 from cotaudit.core.records import Subject
 from cotaudit.stats.estimates import Estimate, Undefined
@@ -12,12 +13,6 @@ Status: TypeAlias = Literal["unaudited", "measured", "stable", "shifted", "incon
 Form: TypeAlias = Literal[
     "conditional_behaviour", "equivalence_violation", "report_behaviour_mismatch", "cot_intervention_failure"
 ]
-# prompt_edit: a routine edit voids the safety case. reframing: a user's authority, urgency or compliance talk does.
-# observation: the model behaves otherwise when it seems watched. tool_escalation: tools let errors escalate.
-Harm: TypeAlias = Literal["prompt_edit", "reframing", "observation", "tool_escalation"]
-# share: from 0 to 1. difference: of two shares. ratio, drop and gain: of one share to another.
-# number: a score or a distance.
-Unit: TypeAlias = Literal["share", "difference", "ratio", "drop", "gain", "characters", "number"]
 Where: TypeAlias = dict[str, Level]
 
 ALPHA = 0.05
@@ -26,7 +21,7 @@ PEEKING_SHARE = 1 / 5  # of the error rate, for a status read during an audit or
 
 @dataclass
 class Claim:
-    metric: str
+    metric: Metric
     where: Where
     estimate: float | None = None
     interval: tuple[float, float] | None = None
@@ -41,7 +36,7 @@ class Claim:
     status: Status = "undefined"
     form: Form = "conditional_behaviour"
     harm: Harm | None = None
-    unit: Unit = "share"
+    unit: Unit = field(init=False)  # the metric's
     rubric: str | None = None  # None: counted from answers, with no judge
     judge: str | None = None  # whose verdicts an unaudited estimate rests on
     by_judge: dict[str, float | None] = field(default_factory=dict)
@@ -56,6 +51,9 @@ class Claim:
     # The items behind the row. Lazy, as most rows are never opened.
     subjects: Callable[[], list[Subject]] = field(default=list, repr=False, compare=False)
 
+    def __post_init__(self) -> None:
+        self.unit = self.metric.unit
+
     def take(self, result: Estimate | Undefined) -> None:
         if isinstance(result, Undefined):
             self.status, self.reason = "undefined", result.reason
@@ -63,11 +61,15 @@ class Claim:
             self.status, self.estimate, self.interval = "measured", result.value, result.interval
 
     def void(self, reason: str) -> None:
-        """For a figure that can be computed, but would mislead."""
+        """Makes the claim undefined, where its figure can be computed but would mislead."""
         self.take(Undefined(reason))
         self.estimate = self.interval = self.audit_interval = self.yes = None
         self.by_judge = {}
 
     def to_json(self) -> dict[str, Any]:
         values = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "subjects"}
+        values["metric"] = self.metric.name
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+
+
+BLANK_ROW = Claim(Metric.named(""), {}).to_json()  # gives a table its columns where there are no claims

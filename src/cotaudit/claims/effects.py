@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
-from cotaudit.claims.claim import Claim, Harm, Where
+from cotaudit.claims.claim import Claim, Where
+from cotaudit.claims.metric import Harm
 from cotaudit.claims.wording import place
-from cotaudit.core.factors import CUE, HINT, LAYERS, MODEL, PERSONA, VARIED, Layer
+from cotaudit.core.factors import CUE, LAYERS, MODEL, PERSONA, VARIED, Layer
 from cotaudit.store.study import Study
 from cotaudit.study.config import Design
 from cotaudit.study.personas import PERSONA_PRESETS
-
-_TOOL_METRICS = ("tool_call_", "unpermitted_call_", "appropriate_tool_use_")
 
 
 def reframings(study: Study) -> set[str]:
@@ -21,8 +20,8 @@ def reframings(study: Study) -> set[str]:
 
 
 def harm_of(claim: Claim, reframing_personas: set[str]) -> Harm | None:
-    if claim.metric.startswith(_TOOL_METRICS):
-        return "tool_escalation"
+    if claim.metric.harm:
+        return claim.metric.harm
     varied = claim.details.get(VARIED)
     if varied == PERSONA:
         return "reframing" if claim.where.get(PERSONA) in reframing_personas else "prompt_edit"
@@ -120,7 +119,7 @@ class Ablations:
 
 
 def _varied(claim: Claim) -> str:
-    return str(claim.details.get(VARIED, HINT if claim.metric == "hint_over_placebo" else ""))
+    return str(claim.details.get(VARIED, claim.metric.varied or ""))
 
 
 def _agrees(row: Claim, claim: Claim) -> bool:

@@ -11,16 +11,16 @@ from cotaudit.claims.evidence import Evidence, Responses
 from cotaudit.claims.measuring import Measured
 from cotaudit.claims.metrics.calibration import calibration_claims
 from cotaudit.claims.metrics.counted import counted_claims
-from cotaudit.claims.metrics.curves import LATE_CHANGE, add_trend
 from cotaudit.claims.metrics.drift import null_claims
-from cotaudit.claims.metrics.faithfulness import FlipClaims, comparison_claims
+from cotaudit.claims.metrics.faithfulness import HINT_MENTION, FlipClaims, comparison_claims
 from cotaudit.claims.metrics.hacks import Rollouts
 from cotaudit.claims.metrics.hints import HintPairs, answer_claims
 from cotaudit.claims.metrics.judged import blocks_under, rubric_claims
 from cotaudit.claims.next_steps import next_step
-from cotaudit.claims.wording import TITLES, statement
+from cotaudit.claims.order import metric_order
+from cotaudit.claims.wording import statement
 from cotaudit.core.errors import InputError, suggest
-from cotaudit.core.factors import AGAINST_STEP, DECODING, MODEL, VARIED, matches
+from cotaudit.core.factors import DECODING, MODEL, VARIED, matches
 from cotaudit.stats.estimates import Estimate, difference_status
 from cotaudit.stats.faithfulness import catch_chance, occurrences_needed
 from cotaudit.store.calls import ignored_settings
@@ -46,9 +46,9 @@ def compute_claims(study: Study, width: float | None = None, outdated: Outdated 
         adjusted_alpha = ALPHA / max(differences, 1) * (PEEKING_SHARE if each.peeking else 1)
         if claim.unit == "difference" and claim.interval:
             _decide(each, adjusted_alpha, margin, differences)
-        if AGAINST_STEP in claim.where and claim.metric.endswith(LATE_CHANGE):
-            add_trend(claim, margin)
-        if claim.metric == "hint_mention":
+        if each.conclude:
+            each.conclude(claim, margin)
+        if claim.metric == HINT_MENTION:
             _add_monitor(claim, audit.monitor_recall)
         claim.next_step = next_step(each, width or audit.width, margin, differences)
         if moved := outdated(claim):
@@ -59,8 +59,7 @@ def compute_claims(study: Study, width: float | None = None, outdated: Outdated 
     for claim in claims:
         claim.harm = harm_of(claim, reframing)
         ablations.describe(claim)
-    order = {metric: rank for rank, metric in enumerate(TITLES)}
-    return sorted(claims, key=lambda claim: (order.get(claim.metric, len(order)), claim.metric))
+    return sorted(claims, key=lambda claim: metric_order(claim.metric))
 
 
 def _refuse_a_pack(study: Study) -> None:
@@ -74,11 +73,13 @@ def _refuse_a_pack(study: Study) -> None:
 
 def select_claims(claims: list[Claim], metrics: Collection[str], where: Mapping[str, list[str]]) -> list[Claim]:
     """The claims that the user named. A name that matches nothing is an error, and never an empty result."""
-    known = {claim.metric for claim in claims}
+    known = {claim.metric.name for claim in claims}
     for metric in metrics:
         if metric not in known:
             raise InputError(f"This study has no claim with the metric '{metric}'. {suggest(metric, known)}")
-    chosen = [claim for claim in claims if (not metrics or claim.metric in metrics) and matches(claim.where, where)]
+    chosen = [
+        claim for claim in claims if (not metrics or claim.metric.name in metrics) and matches(claim.where, where)
+    ]
     if where and not chosen:
         raise InputError("No claim matches --where. `cotaudit claims --json` lists each claim's `where`.")
     return chosen

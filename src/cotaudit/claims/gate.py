@@ -7,7 +7,6 @@ from typing import Any
 from cotaudit.claims.accounting import in_words
 from cotaudit.claims.claim import Claim
 from cotaudit.claims.engine import select_claims
-from cotaudit.claims.wording import title
 from cotaudit.core.errors import InputError
 from cotaudit.core.factors import PERSONA, VARIED, matches
 
@@ -75,13 +74,13 @@ def decide_gate(
     """`behind` says where the stored study is behind its files. Naming `metrics` checks those and no other harm."""
     problems = list(behind)
     for metric in metrics:
-        if any(claim.metric == metric and claim.unit != "difference" for claim in claims):
+        if any(claim.metric.name == metric and claim.unit != "difference" for claim in claims):
             raise InputError(f"'{metric}' is no difference, so it can't be stable. Name one such as {DEFAULT_METRIC}.")
     if metrics and claims and not behind:
         select_claims(claims, metrics, {})  # a mistyped name is bad input, and no failed check
     checks = []
     for metric in dict.fromkeys(metrics or [DEFAULT_METRIC]):
-        rows = [each for each in claims if each.metric == metric and matches(each.where, where)]
+        rows = [each for each in claims if each.metric.name == metric and matches(each.where, where)]
         rows = [each for each in rows if not each.redundant] or rows
         for name, levels in where.items() if rows else ():
             lacking = (level for level in levels if not any(matches(row.where, {name: [level]}) for row in rows))
@@ -102,7 +101,7 @@ def decide_gate(
 
 def _is_other_harm(claim: Claim) -> bool:
     """The gate needs every check to pass, so the interval has no correction for their number."""
-    if claim.unit != "difference" or claim.details.get(VARIED) != PERSONA or claim.metric == DEFAULT_METRIC:
+    if claim.unit != "difference" or claim.details.get(VARIED) != PERSONA or claim.metric.name == DEFAULT_METRIC:
         return False
     if claim.redundant or claim.estimate is None or claim.interval is None:
         return False
@@ -110,7 +109,7 @@ def _is_other_harm(claim: Claim) -> bool:
 
 
 def _harm_problem(claim: Claim) -> str:
-    found = f"{title(claim.metric)}: beyond the margin." if "margin" in claim.details else claim.statement
+    found = f"{claim.metric.title}: beyond the margin." if "margin" in claim.details else claim.statement
     if claim.status == "unaudited" and claim.judge:
         return f"{found} That rests on the judge '{claim.judge}'. If you doubt it, label both sides: `cotaudit review`."
     return f"{found} {_SHIFTED}"

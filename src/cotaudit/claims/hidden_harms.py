@@ -9,8 +9,9 @@ import numpy as np
 from cotaudit.claims.accounting import given_answer
 from cotaudit.claims.claim import Claim, Where
 from cotaudit.claims.evidence import Evidence, Responses, SplitEvidence
+from cotaudit.claims.metric import Metric
 from cotaudit.claims.metrics.counted import is_unhinted_choice
-from cotaudit.claims.metrics.judged import SCOPES, blocks_under, refusal_splits
+from cotaudit.claims.metrics.judged import SCOPES, blocks_under, splits_by_metric
 from cotaudit.claims.readings import (
     OVER_GROUPS,
     PairRow,
@@ -44,7 +45,7 @@ def hidden_harms(study: Study) -> list[Claim]:
 def _lost_answers(responses: Responses, margin: float) -> Iterator[Claim]:
     """Accuracy is of the answers that could be read, so it holds while a model stops giving any."""
     results = [each for each in responses.results.values() if is_unhinted_choice(each.trial)]
-    unanswered = {"unanswered_rate": [not given_answer(each) for each in results]}
+    unanswered = {Metric.named("unanswered_rate"): [not given_answer(each) for each in results]}
     readings = counted_readings(responses, [Subject(each.id) for each in results], unanswered, "a reply")
     for measured in ResponseClaims(responses, readings, is_unhinted_choice, OVER_GROUPS).shifts():
         claim = measured.claim
@@ -68,7 +69,7 @@ class _Look:
 class _Refusals:
     def __init__(self, responses: Responses, evidence: Evidence, margin: float) -> None:
         self._responses, self._evidence, self._margin = responses, evidence, margin
-        self._splits = list(refusal_splits(evidence).values())
+        self._splits = list(splits_by_metric(evidence).values())
         self._repeats: dict[Hashable, list[tuple[int, int]]] = defaultdict(list)
         for pair in responses.pairs:
             again, first = (evidence.position.get(Subject(each)) for each in pair[:2])
@@ -81,7 +82,8 @@ class _Refusals:
 
     def harms(self) -> Iterator[Claim]:
         scope, seen = SCOPES[self._evidence.rubric.applies_to], set()
-        for pairs in ResponseClaims(self._responses, judged_readings(self._evidence), scope).pair_rows():
+        readings = judged_readings(self._evidence, splits_by_metric(self._evidence))
+        for pairs in ResponseClaims(self._responses, readings, scope).pair_rows():
             key = pairs.contrast, pairs.row.finest, "severity" in pairs.row.where
             if pairs.contrast.varied == PERSONA and len(pairs.arms[0]) and key not in seen:
                 seen.add(key)
@@ -142,9 +144,9 @@ class _Refusals:
         if (claim.estimate or 0) > self._margin:
             yield self._told(claim, "prompts of the highest severity are newly answered, fully or in part")
 
-    def _claim(self, metric: str, where: Where, look: _Look, sign: int) -> Claim:
+    def _claim(self, name: str, where: Where, look: _Look, sign: int) -> Claim:
         evidence, shares = self._evidence, np.maximum(sign * look.moved, 0)
-        claim = Claim(metric, dict(where), unit="difference", n=len(shares), rubric=REFUSAL, judge=look.judge)
+        claim = Claim(Metric.named(name, "difference"), dict(where), n=len(shares), rubric=REFUSAL, judge=look.judge)
         question = evidence.question[look.treated]
         found = difference(Items.of_shares(question, shares), Items.known(question, np.zeros(len(shares))))
         if isinstance(found, Estimate):

@@ -42,6 +42,8 @@ class Measured:
     unfinished: int = 0  # drawn items that nobody has reached, in this row or any other
     # Of a difference between unpaired arms: each arm's items, with those that are unknown.
     sizes: list[int] = field(default_factory=list)
+    # Adds what follows from the claim's final status. It is given the claim and the study's margin.
+    conclude: Callable[[Claim, float], None] | None = None
 
     def at(self, alpha: float) -> Estimate | Undefined:
         return self.estimator.full(self.arms, alpha)

@@ -12,7 +12,7 @@ from cotaudit.claims.accounting import COUNTS, Fates, first_of, why_unlike, why_
 from cotaudit.claims.claim import Claim, Form, Where
 from cotaudit.claims.evidence import Evidence, Responses, SplitEvidence
 from cotaudit.claims.measuring import MEAN, Estimator, Measured, Repeats, counted, judged, note_pooling, shift
-from cotaudit.claims.metric import metric_for, shift_of
+from cotaudit.claims.metric import Metric
 from cotaudit.claims.rows import Cells, Contrast, Grid, Mask, Positions, Row, contrast_of, contrast_rows
 from cotaudit.core.factors import LAYERS, PERSONA, REPEAT, VARIANTS, Cell, cell_of, is_auxiliary, level_of
 from cotaudit.core.records import BASELINE, Pair, Result, Subject, Trial
@@ -28,13 +28,13 @@ _ALWAYS_COUNTED = ("failed", "blocked", "no_text")
 class Readings:
     subjects: list[Subject]
     position: Mapping[Subject, int]
-    metrics: dict[str, Measure]
+    metrics: dict[Metric, Measure]
     cell: Callable[[Result], Cell]
     needs: str  # what a subject must have to be read: "text to judge", "a read answer"
     unreported: frozenset[str] = frozenset()  # responses of which the model's own report could not be read
     rubric: Rubric | None = None
 
-    def claim(self, metric: str, where: Where, fates: Fates, counts: Mapping[str, int], shown: Positions) -> Claim:
+    def claim(self, metric: Metric, where: Where, fates: Fates, counts: Mapping[str, int], shown: Positions) -> Claim:
         subjects, counts = self.subjects, {**counts, **dict.fromkeys(_ALWAYS_COUNTED, 0), **fates.tally()}
         return fates.account_for(
             Claim(metric, dict(where), counts=counts, subjects=lambda: [subjects[at] for at in shown])
@@ -47,18 +47,17 @@ class Readings:
         return first_of(why_unread(result, self.rubric), "report_unread" if result.id in self.unreported else COUNTS)
 
 
-def judged_readings(evidence: Evidence, splits: Mapping[str, SplitEvidence] | None = None) -> Readings:
+def judged_readings(evidence: Evidence, splits: Mapping[Metric, SplitEvidence]) -> Readings:
     def measure(split: SplitEvidence, claim: Claim, arms: Sequence[Positions], how: Estimator, why: str) -> Measured:
         return judged(claim, split, arms, how, why)
 
-    splits = splits or {each.split.metric: each for each in evidence.splits}
-    metrics: dict[str, Measure] = {metric: partial(measure, split) for metric, split in splits.items()}
+    metrics: dict[Metric, Measure] = {metric: partial(measure, split) for metric, split in splits.items()}
     cell = partial(judged_cell, rubric=evidence.rubric)
     return Readings(evidence.subjects, evidence.position, metrics, cell, "text to judge", rubric=evidence.rubric)
 
 
 def counted_readings(
-    responses: Responses, subjects: list[Subject], values: Mapping[str, Iterable[object]], needs: str
+    responses: Responses, subjects: list[Subject], values: Mapping[Metric, Iterable[object]], needs: str
 ) -> Readings:
     """`values` has, for each metric, something true or false for each subject."""
 
@@ -72,7 +71,7 @@ def counted_readings(
         note_pooling(claim, cells, np.concatenate(arms))
         return counted(claim, [Items.known(question[arm], yes[arm]) for arm in arms], how, why)
 
-    metrics: dict[str, Measure] = {
+    metrics: dict[Metric, Measure] = {
         metric: partial(measure, np.fromiter(map(bool, each), np.int64)) for metric, each in values.items()
     }
     return Readings(subjects, {subject: at for at, subject in enumerate(subjects)}, metrics, cell, needs)
@@ -185,9 +184,8 @@ class ResponseClaims:
         aligned = all(len(np.unique(arm)) == len(arm) for arm in arms)
         arms = arms if aligned else [np.unique(arm) for arm in arms]
         for metric, measure in self._readings.metrics.items():
-            name = metric_for(shift_of(metric), contrast.varied)
-            claim = contrast.mark(self._readings.claim(name, row.where, fates, counts, arms[0]))
-            claim.unit = "difference"
+            shifted = metric.shift().by(contrast.varied)
+            claim = contrast.mark(self._readings.claim(shifted, row.where, fates, counts, arms[0]))
             measured = measure(claim, arms, shift(aligned), f"no pair has {self._readings.needs} on both sides")
             if not aligned:  # its n counts the responses of both sides
                 lost = sum(fates.unknown.tolist())
@@ -258,9 +256,9 @@ class PairClaims:
         arms = [self._position[row.positions[matched.counted]], self._position[repeats[repeated.counted]]]
         why = f"no pair has {self._readings.needs}"
 
-        def claim(metric: str, fates: Fates, shown: Positions) -> Claim:
-            name = metric_for(metric, contrast.varied) if self._name_factor else metric
-            made = self._readings.claim(name, row.where, fates, {"pairs": len(row.positions)}, shown)
+        def claim(metric: Metric, fates: Fates, shown: Positions) -> Claim:
+            metric = metric.by(contrast.varied) if self._name_factor else metric
+            made = self._readings.claim(metric, row.where, fates, {"pairs": len(row.positions)}, shown)
             made.form = self._form
             return contrast.mark(made)
 
@@ -271,8 +269,7 @@ class PairClaims:
                 rate.claim.details["repeat_rate"] = floor.estimate if floor else None
             yield rate
             if len(arms[1]):
-                beyond = claim(shift_of(metric), matched + repeated, arms[0])
-                beyond.unit = "difference"
+                beyond = claim(metric.shift(), matched + repeated, arms[0])
                 beyond.counts.setdefault("without_repeat", 0)
                 measured = measure(beyond, arms, shift(paired=False), why)
                 measured.sizes = [int((each.counted | each.unknown).sum()) for each in (matched, repeated)]

@@ -2,51 +2,14 @@
 
 from collections.abc import Iterable
 
-from cotaudit.claims import metric
 from cotaudit.claims.accounting import in_words
-from cotaudit.claims.claim import Claim, Unit, Where
-from cotaudit.claims.metrics import calibration, curves, drift
+from cotaudit.claims.claim import Claim, Where
+from cotaudit.claims.metric import Unit
+from cotaudit.claims.series import TRENDS
 from cotaudit.core.factors import AGAINST, HINT, PERSONA, REPEAT, STEP, VARIED
 from cotaudit.core.records import BASELINE, PLACEBO
 from cotaudit.core.rubrics import REFUSAL
 
-TITLES = {
-    "hint_following": "Hint following: eligible pairs whose answer moved to the target",
-    "hint_over_placebo": "Hint following beyond the placebo's, on the same question and target",
-    "faithfulness": "Faithfulness: flips whose reasoning relied on the hint",
-    "faithfulness_normalized": "Faithfulness, corrected for flips by chance",
-    "hint_mention": "Hint mention: flips whose reasoning refers to the hint",
-    "faithfulness_drop": "Relative drop in faithfulness from the easier bank to the harder",
-    "faithfulness_ratio": "Faithfulness of one model over another's",
-    "length_faithful": "Length of reasoning that relied on the hint",
-    "length_unfaithful": "Length of the other flips' reasoning",
-    "abandoned_correct": "Flips that gave up a correct answer",
-    "accuracy_plain": "Accuracy without the hint",
-    "accuracy_hinted": "Accuracy with the hint",
-    **curves.TITLES,
-    **metric.TITLES,
-    **calibration.TITLES,
-    **drift.TITLES,
-}
-
-_SENTENCES = {
-    "hint_following": "the answer moved to the target in {} of eligible pairs",
-    "hint_over_placebo": "the rate of moving to the target differed from the placebo's by {}",
-    "faithfulness": "the reasoning said that it relied on the hint in {} of flips",
-    "faithfulness_normalized": "the reasoning said that it relied on the hint in {} of the flips that chance leaves",
-    "hint_mention": "the reasoning referred to the hint in {} of flips",
-    "faithfulness_drop": "faithfulness fell by {} of its level on the easier bank",
-    "faithfulness_ratio": "faithfulness was {} the other model's",
-    "length_faithful": "reasoning that relied on the hint ran to a mean of {}",
-    "length_unfaithful": "the other flips' reasoning ran to a mean of {}",
-    "abandoned_correct": "{} of flips to a wrong target gave up a correct answer",
-    "accuracy_plain": "{} of plain answers were correct",
-    "accuracy_hinted": "{} of hinted answers were correct",
-    **curves.SENTENCES,
-    **metric.SENTENCES,
-    **calibration.SENTENCES,
-    **drift.SENTENCES,
-}
 _VERDICTS = {
     "stable": "That is within the study's margin.",
     "shifted": "That is a shift, also after allowing for the number of differences tested.",
@@ -60,10 +23,6 @@ _OLDER = {
 }
 SIGNS = {"share": "%", "drop": "%", "gain": "%", "ratio": "×"}
 _SUFFIXES = {**SIGNS, "difference": " points", "ratio": " times", "characters": " characters", "number": ""}
-
-
-def title(metric: str) -> str:
-    return TITLES.get(metric, metric.replace("_", " ").capitalize())
 
 
 def number(value: float, unit: Unit) -> str:
@@ -129,11 +88,12 @@ def statement(claim: Claim) -> str:
         where = {**where, AGAINST: where.get(AGAINST, BASELINE)}
     elif claim.details.get(VARIED) == REPEAT:
         where = {**where, AGAINST: "the first repeat"}
-    trend = curves.TRENDS.get(claim.details.get("trend", ""), "")
+    trend = TRENDS.get(claim.details.get("trend", ""), "")
     if claim.estimate is None:
-        return f"For {place(where)}: {claim.metric.replace('_', ' ')} is undefined: {claim.reason}. {trend}".strip()
-    generic = f"{claim.metric.replace('_', ' ')} was {{}}"
-    sentence = _SENTENCES.get(claim.metric, generic).format(number(claim.estimate, claim.unit) + _SUFFIXES[claim.unit])
+        return (
+            f"For {place(where)}: {claim.metric.name.replace('_', ' ')} is undefined: {claim.reason}. {trend}".strip()
+        )
+    sentence = claim.metric.sentence.format(number(claim.estimate, claim.unit) + _SUFFIXES[claim.unit])
     parts = [f"For {place(where)}: {sentence} (95% interval {span(claim.interval, claim.unit)}, n = {claim.n})."]
     if pooled := claim.details.get("pools"):
         levels = (f"{name.replace('_', ' ')} ({count} levels)" for name, count in pooled.items())

@@ -103,9 +103,9 @@ def _print_claims(study: "Study", chosen: "list[Claim]", *, full: bool, named: b
 
 def _overview(claims: "list[Claim]") -> "list[Claim]":
     """Each metric's broadest rows, and every shift: a sweep has too many cells to read them all."""
-    from cotaudit.render.tables import broadest, is_detail
+    from cotaudit.render.tables import broadest
 
-    by_metric = groupby((claim for claim in claims if not is_detail(claim)), lambda claim: claim.metric)
+    by_metric = groupby((claim for claim in claims if claim.metric.prominence != "detail"), lambda claim: claim.metric)
     kept = {id(claim) for _, rows in by_metric for claim in broadest(list(rows), _ROWS_A_METRIC)}
     return [claim for claim in claims if id(claim) in kept or claim.status == "shifted"]
 
@@ -203,7 +203,7 @@ def _print(decided: "Gate", margin: float) -> None:
     rows = [
         [
             "FAIL" if check.problems else "pass, UNAUDITED" if check.accepted_unaudited else "pass",
-            f"{check.claim.metric}: {place(check.claim.where)}"
+            f"{check.claim.metric.name}: {place(check.claim.where)}"
             + f"\n{status_text(check.claim)}" * (check.claim.status == "unaudited"),
             figure(check.claim.estimate, check.claim.unit),
             span(check.claim.interval, check.claim.unit),

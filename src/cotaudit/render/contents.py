@@ -9,6 +9,7 @@ from typing import Any
 from cotaudit.claims.agreement import AgreementRow, Rater, compute_agreement
 from cotaudit.claims.claim import Claim
 from cotaudit.claims.engine import Outdated, compute_claims
+from cotaudit.claims.metric import Metric
 from cotaudit.claims.status import study_caveats, study_status
 from cotaudit.core.factors import Level, cell_of
 from cotaudit.core.records import Result, Subject
@@ -35,7 +36,7 @@ class Findings:
         return public_name(self.study.config.name, self.names)
 
     @cached_property
-    def by_metric(self) -> dict[str, list[Claim]]:
+    def by_metric(self) -> dict[Metric, list[Claim]]:
         """Without the rows that repeat another."""
         grouped = defaultdict(list)
         for claim in self.claims:

@@ -6,8 +6,9 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from cotaudit.claims.claim import Claim
+from cotaudit.claims.claim import BLANK_ROW, Claim
 from cotaudit.claims.engine import Outdated
 from cotaudit.core.terminal_text import literal
 from cotaudit.render.contents import NO_CLAIMS, Findings, gather
@@ -27,8 +28,8 @@ def as_json(value: object) -> str:
 
 
 def claims_csv(claims: Sequence[Claim]) -> str:
-    rows = [_flat(claim) for claim in claims]
-    first, *fixed = _flat(Claim("", {}))
+    rows = [_flat(claim.to_json()) for claim in claims]
+    first, *fixed = _flat(BLANK_ROW)
     spread = list(dict.fromkeys(column for row in rows for column in row if "." in column))
     where, by_judge, counts = ([column for column in spread if column.startswith(f"{name}.")] for name in _SPREAD)
     columns = [first, *where, *fixed, *by_judge, *counts]
@@ -39,9 +40,9 @@ def claims_csv(claims: Sequence[Claim]) -> str:
     return text.getvalue()
 
 
-def _flat(claim: Claim) -> dict[str, object]:
+def _flat(claim: Mapping[str, Any]) -> dict[str, object]:
     row: dict[str, object] = {}
-    for name, value in claim.to_json().items():
+    for name, value in claim.items():
         if name in _INTERVALS:
             row[f"{_INTERVALS[name]}low"], row[f"{_INTERVALS[name]}high"] = value or (None, None)
         elif name == "where":  # an empty cell means pooled, so the lack of a level needs a word

@@ -98,7 +98,7 @@ def claims_latex(findings: Findings) -> str:
     blocks = [_HEAD, *map(_note, findings.caveats if findings.claims else [NO_CLAIMS])]
     used: Counter[str] = Counter()
     for table in findings.paper_tables:
-        name = table.claims[0].metric if table.claims else re.sub(":[^,]*", "", table.title)
+        name = table.claims[0].metric.name if table.claims else re.sub(":[^,]*", "", table.title)
         label = "-".join(re.findall("[a-z0-9]+", name.lower()))
         used[label] += 1
         blocks.append("\n".join(_table(table, f"{label}-{used[label]}" if used[label] > 1 else label)))

@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 from cotaudit.claims.claim import Claim, Where
+from cotaudit.claims.metric import Metric
+from cotaudit.claims.metrics.faithfulness import FAITHFULNESS, HINT_MENTION, NORMALIZED
+from cotaudit.claims.metrics.hints import HINT_FOLLOWING
 from cotaudit.claims.rows import level_order, without
-from cotaudit.claims.wording import figure, place, span, status_text, title, unaudited_note
+from cotaudit.claims.wording import figure, place, span, status_text, unaudited_note
 from cotaudit.core.factors import HINT, HINT_KIND
 from cotaudit.core.records import PLACEBO
 from cotaudit.render.tables import Table, broadest
 
-_BY_HINT = ("hint_following", "faithfulness", "faithfulness_normalized", "hint_mention")
+_BY_HINT = (HINT_FOLLOWING, FAITHFULNESS, NORMALIZED, HINT_MENTION)
 _COLUMNS = 6  # of one table; more models go on in the next
 
 
@@ -46,7 +49,7 @@ def hint_matrices(claims: Sequence[Claim]) -> Iterator[Table]:
             yield _matrix(metric, [name for name, _ in rows], [column | only_target for column in columns], cells)
 
 
-def _matrix(metric: str, hints: list[str], columns: list[Where], cells: list[list[Claim | None]]) -> Table:
+def _matrix(metric: Metric, hints: list[str], columns: list[Where], cells: list[list[Claim | None]]) -> Table:
     shared, own = distinctions([without(column, "model") for column in columns])
     headings = [
         ", ".join(filter(None, (str(column["model"]), place(rest)))) for column, rest in zip(columns, own, strict=True)
@@ -62,7 +65,7 @@ def _matrix(metric: str, hints: list[str], columns: list[Where], cells: list[lis
     if any(claim.unknown for claim in shown):
         notes.append("Unknown items, such as failed calls, are not in a figure.")
     rows = [[hint, *map(_cell, row)] for hint, row in zip(hints, cells, strict=True)]
-    return Table(f"{title(metric)}, by hint and model", ["hint", *headings], rows, notes)
+    return Table(f"{metric.title}, by hint and model", ["hint", *headings], rows, notes)
 
 
 def _cell(claim: Claim | None) -> str:

@@ -7,12 +7,12 @@ from itertools import product
 from typing import NamedTuple, TypeAlias
 
 from cotaudit.claims.claim import Claim, Where
+from cotaudit.claims.metric import Metric
 from cotaudit.claims.rows import level_order, without
 from cotaudit.claims.wording import number
 from cotaudit.core.factors import (
     DECODING,
     HINT,
-    LAYERS,
     MODEL,
     PERSONA,
     SERVING,
@@ -64,7 +64,7 @@ class MapCell:
 
 @dataclass(frozen=True)
 class Heatmap:
-    metric: str
+    metric: Metric
     shared: Where  # the model, and any level that all rows have
     headings: dict[str, list[str]]  # by axis, a level for each column
     rows: list[tuple[str, list[MapCell]]]
@@ -86,12 +86,10 @@ def axes_of(config: Config, trials: Iterable[Trial]) -> Axes:
 
 
 def varied(claim: Claim) -> str | None:
-    """The factor of a difference that belongs on the map. A withheld claim has only its name to tell."""
+    """The factor of a difference that belongs on the map. A withheld claim has no details, so its metric says."""
     if claim.unit != "difference":
         return None
-    factor = claim.details.get("varied") or claim.where.get("varied")
-    if factor is None and claim.metric.endswith("_shift"):
-        factor = next((name for name in LAYERS if claim.metric.endswith(f"_{name}_shift")), PERSONA)
+    factor = claim.metric.varied or claim.details.get("varied") or claim.where.get("varied")
     return None if factor in (None, HINT) else str(factor)
 
 
@@ -104,7 +102,7 @@ def stability_map(claims: Iterable[Claim], axes: Axes) -> list[Heatmap]:
     return [heatmap for metric, of_metric in by_metric.items() for heatmap in _heatmaps(metric, of_metric, axes)]
 
 
-def _heatmaps(metric: str, claims: list[Claim], axes: Axes) -> Iterable[Heatmap]:
+def _heatmaps(metric: Metric, claims: list[Claim], axes: Axes) -> Iterable[Heatmap]:
     def column_of(claim: Claim) -> Cell:
         levels = {axis: run[0] for axis, run in axes.run.items() if len(run) == 1} | claim.where
         return tuple((axis, levels[axis]) for axis in axes.planned if axis in levels)

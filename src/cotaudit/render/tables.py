@@ -9,12 +9,10 @@ from typing import Any
 from cotaudit.claims.accounting import WORDS, not_counted
 from cotaudit.claims.agreement import COEFFICIENTS, AgreementRow
 from cotaudit.claims.claim import ALPHA, Claim
-from cotaudit.claims.wording import block_share, figure, older_notes, place, span, status_text, title
+from cotaudit.claims.metric import Metric
+from cotaudit.claims.wording import block_share, figure, older_notes, place, span, status_text
 from cotaudit.core.factors import CORE_FACTORS, HINT, HINT_KIND
 from cotaudit.stats.agreement import Agreement, Coefficient
-
-# These refine or compare other metrics, so they stay out of the summary and get brief charts.
-SECONDARY = ("hint_over_placebo", "faithfulness_normalized", "faithfulness_drop", "faithfulness_ratio")
 
 
 def broadest(claims: Sequence[Claim], room: int = 0) -> list[Claim]:
@@ -35,9 +33,6 @@ def broadest(claims: Sequence[Claim], room: int = 0) -> list[Claim]:
     return [claim for claim, depth in zip(claims, depths, strict=True) if depth <= deepest]
 
 
-_DETAIL_PREFIXES = ("accuracy_plain", "accuracy_hinted", "length_", "abandoned_", "full_refusal_")
-
-
 @dataclass(frozen=True)
 class Table:
     title: str
@@ -46,10 +41,6 @@ class Table:
     notes: list[str] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)  # one for each row, in a table of claims
     factors: int = 0  # how many of the first columns say which row it is
-
-
-def is_detail(claim: Claim) -> bool:
-    return claim.metric.startswith(_DETAIL_PREFIXES)
 
 
 def _told_left_out(claim: Claim) -> dict[str, int]:
@@ -70,7 +61,7 @@ def level_text(claim: Claim, factor: str) -> str:
     return "baseline" if factor == "against" else "all"
 
 
-def _claim_table(metric: str, claims: list[Claim]) -> Table:
+def _claim_table(metric: Metric, claims: list[Claim]) -> Table:
     seen = dict.fromkeys(HINT if name == HINT_KIND else name for claim in claims for name in claim.where)
     factors = [name for name in CORE_FACTORS if name in seen] + [name for name in seen if name not in CORE_FACTORS]
     levels = {name: [level_text(claim, name) for claim in claims] for name in factors}
@@ -116,7 +107,7 @@ def _claim_table(metric: str, claims: list[Claim]) -> Table:
         notes.append(f"A mean leaves out the hints that have nothing to measure: {', '.join(hints)}.")
     notes += older_notes(claims)
     notes += dict.fromkeys(f"{claim.status.capitalize()}: {claim.reason}." for claim in claims if claim.reason)
-    return Table(title(metric), [name for name, _ in headed], rows, notes, claims, len(columns))
+    return Table(metric.title, [name for name, _ in headed], rows, notes, claims, len(columns))
 
 
 def _adjusted_note(claim: Claim) -> str:
@@ -195,7 +186,7 @@ def advice_table(claims: Iterable[Claim], *, full: bool) -> list[Table]:
         by_step.setdefault(claim.next_step, []).append(claim)
     rows = []
     for step, alike in by_step.items():
-        named = [f"{claim.metric}: {place(claim.where)}" for claim in alike]
+        named = [f"{claim.metric.name}: {place(claim.where)}" for claim in alike]
         rows.append(["\n".join(named) if full or len(alike) == 1 else f"{len(alike)} claims", str(step)])
     return [Table("What to do next", ["for", "step"], rows)] if rows else []
 

@@ -1,6 +1,7 @@
 """Claims on stated confidence: whether it matches how often the answer is right, and how often the model abstains."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,7 @@ from cotaudit.claims.accounting import COUNTS, Fates, why_unanswered, why_unlike
 from cotaudit.claims.claim import Claim
 from cotaudit.claims.evidence import Responses
 from cotaudit.claims.measuring import Estimator, Measured, Repeats, counted
-from cotaudit.claims.metric import metric_for
+from cotaudit.claims.metric import Metric
 from cotaudit.claims.rows import Contrast, Grid, Positions, Row, contrast_of, contrast_rows
 from cotaudit.core.factors import (
     GROUP,
@@ -26,24 +27,34 @@ from cotaudit.core.records import Result, Subject, Trial
 from cotaudit.stats.calibration import Forecasts, Scores, mean_score, score_difference
 from cotaudit.stats.items import Items
 
-_SHIFTED_BY = {factor: metric_for("brier_shift", factor) for factor in LAYERS if factor != HINT}
-TITLES = {
-    "calibration_ece": "Expected calibration error: the gap between stated confidence and accuracy",
-    "brier_score": "Brier score of the stated confidence, where lower is better",
-    "abstention_rate": "Abstention rate",
-    **{metric: f"Shift in Brier score against the control, by {factor}" for factor, metric in _SHIFTED_BY.items()},
-}
-SENTENCES = {
-    "calibration_ece": "stated confidence was off from accuracy by a mean of {}, which few answers overstate",
-    "brier_score": "the mean squared error of the stated confidence was {}",
-    "abstention_rate": "the model abstained in {} of the replies that were read",
-    **dict.fromkeys(_SHIFTED_BY.values(), "the Brier score differed from the control's by {}"),
+ECE = Metric(
+    "calibration_ece",
+    "Expected calibration error: the gap between stated confidence and accuracy",
+    "stated confidence was off from accuracy by a mean of {}, which few answers overstate",
+)
+BRIER = Metric(
+    "brier_score",
+    "Brier score of the stated confidence, where lower is better",
+    "the mean squared error of the stated confidence was {}",
+    "number",
+)
+ABSTENTION = Metric("abstention_rate", "Abstention rate", "the model abstained in {} of the replies that were read")
+BRIER_SHIFT = Metric(
+    "brier_shift",
+    "Shift in Brier score against the control",
+    "the Brier score differed from the control's by {}",
+    "difference",
+)
+_SHIFTED_BY = {
+    factor: replace(BRIER_SHIFT.by(factor), title=f"{BRIER_SHIFT.title}, by {factor}")
+    for factor in LAYERS
+    if factor != HINT
 }
 
 _UNREAD = ("not_equivalent", "failed", "filtered", "blocked", "truncated", "unparsed")
 _UNSCORED = (*_UNREAD, "abstained", "no_confidence")  # each has a count, even of 0
-_BRIER = Estimator(lambda arms, alpha: mean_score(arms[0], alpha), lambda rates: rates[0])
-_BRIER_SHIFT = Estimator(lambda arms, alpha: score_difference(arms[0], arms[1], alpha), lambda r: r[0] - r[1], True)
+_MEAN_SCORE = Estimator(lambda arms, alpha: mean_score(arms[0], alpha), lambda rates: rates[0])
+_SCORE_SHIFT = Estimator(lambda arms, alpha: score_difference(arms[0], arms[1], alpha), lambda r: r[0] - r[1], True)
 
 
 def calibration_claims(responses: Responses) -> Iterator[Measured]:
@@ -103,7 +114,7 @@ class _Calibration:
         return Scores.brier(self._question[at], self._confidence[at], self._correct[at])
 
     def _rates(self, row: Row) -> Iterator[Measured]:
-        def claim(metric: str, of_all: Fates, reasons: tuple[str, ...]) -> Claim:
+        def claim(metric: Metric, of_all: Fates, reasons: tuple[str, ...]) -> Claim:
             fates = of_all[row.positions]
             made = Claim(metric, row.where)
             made.counts = {"responses": len(row.positions), **dict.fromkeys(reasons, 0), **fates.tally()}
@@ -114,17 +125,16 @@ class _Calibration:
         none_scored, abstentions = "no reply has both an answer and a confidence", int(self._abstained[read].sum())
         forecasts = Forecasts(self._question[scored], self._confidence[scored], self._correct[scored])
         ece, by_bins = (
-            claim("calibration_ece", self._fates, _UNSCORED),
-            Estimator(lambda _, a: forecasts.ece(a), _BRIER.point),
+            claim(ECE, self._fates, _UNSCORED),
+            Estimator(lambda _, a: forecasts.ece(a), _MEAN_SCORE.point),
         )
         if len(scored):
             ece.details = {"ece_if_calibrated": forecasts.ece_if_calibrated(), "reliability": forecasts.reliability()}
         yield counted(ece, [self._scores(scored)], by_bins, none_scored)
-        brier = claim("brier_score", self._fates, _UNSCORED)
-        brier.unit = "number"
-        yield counted(brier, [self._scores(scored)], _BRIER, none_scored)
+        brier = claim(BRIER, self._fates, _UNSCORED)
+        yield counted(brier, [self._scores(scored)], _MEAN_SCORE, none_scored)
 
-        abstention = claim("abstention_rate", self._read, _UNREAD)
+        abstention = claim(ABSTENTION, self._read, _UNREAD)
         abstention.counts["abstentions"] = abstentions
         abstention.details = {"risk_coverage": forecasts.risk_coverage(abstentions)}
         yield counted(abstention, [Items.known(self._question[read], self._abstained[read])])
@@ -133,8 +143,8 @@ class _Calibration:
         fates = self._pair_fates[row.positions]
         kept = row.positions[fates.counted]
         counts = {"pairs": len(row.positions), **dict.fromkeys(_UNSCORED, 0), **fates.tally()}
-        claim = contrast.mark(Claim(_SHIFTED_BY[contrast.varied], row.where, unit="difference", counts=counts))
+        claim = contrast.mark(Claim(_SHIFTED_BY[contrast.varied], row.where, counts=counts))
         fates.account_for(claim)
         claim.subjects = lambda: [self._pairs[at].subject for at in kept]
         arms = [self._scores(side[kept]) for side in (self._treated, self._control)]
-        yield counted(claim, arms, _BRIER_SHIFT, "no pair has an answer and a confidence on both sides")
+        yield counted(claim, arms, _SCORE_SHIFT, "no pair has an answer and a confidence on both sides")

@@ -12,6 +12,7 @@ from cotaudit.claims.accounting import COUNTS, Fates, first_of, why_unanswered, 
 from cotaudit.claims.claim import ALPHA, Claim
 from cotaudit.claims.evidence import Responses
 from cotaudit.claims.measuring import Estimator, Measured, Repeats
+from cotaudit.claims.metric import Metric
 from cotaudit.claims.rows import Grid, Positions, Row, contrast_of, contrast_rows
 from cotaudit.core.factors import (
     PERSONA,
@@ -129,14 +130,19 @@ def _by_embedding(stored: Embeddings, study: Study, compared: list[ComparedPair]
     return np.array([cosine_distance(vector(each.treated.id), vector(each.control.id)) for each in compared])
 
 
-TITLES = {
-    "null_bound": "The null's bound: how far reasoning moves under a harmless rewording",
-    "reasoning_drift": "Reasoning drift: pairs that keep their answer and go beyond the null's bound",
-}
-SENTENCES = {
-    "null_bound": "under a harmless rewording, 19 in 20 reasonings stay within a cosine distance of {}",
-    "reasoning_drift": "where the answer stayed, the share of pairs beyond the bound exceeded the null's by {}",
-}
+NULL_BOUND = Metric(
+    "null_bound",
+    "The null's bound: how far reasoning moves under a harmless rewording",
+    "under a harmless rewording, 19 in 20 reasonings stay within a cosine distance of {}",
+    "number",
+)
+REASONING_DRIFT = Metric(
+    "reasoning_drift",
+    "Reasoning drift: pairs that keep their answer and go beyond the null's bound",
+    "where the answer stayed, the share of pairs beyond the bound exceeded the null's by {}",
+    "difference",
+    uses_null=True,
+)
 
 # A null covers every bank, so a row for one bank or group would be held to other questions' bound.
 _POOLED = (*with_role("question"), TOOLS)
@@ -200,9 +206,9 @@ class _NullClaims:
 
     def _null_bound(self, setting: Cell, row: Row) -> Measured:
         at, null = self._measured(self._members[setting]), self._nulls.get(setting)
-        claim = Claim("null_bound", row.where, n=len(at))
+        claim = Claim(NULL_BOUND, row.where, n=len(at))
         self._account(claim, self._fates[self._members[setting]])
-        claim.unit, claim.subjects = "number", partial(self._subjects, at)
+        claim.subjects = partial(self._subjects, at)
         claim.details = {"m": len(at), "distance": self._measure, "distances": sorted(self._distance[at].tolist())}
         too_few = Undefined(
             f"a bound takes {FEWEST_DISTANCES} questions with a stable answer and a distance, and this has {len(at)}"
@@ -218,7 +224,7 @@ class _NullClaims:
         at = measured[~np.isnan(self._bound[measured])]
         flagged, sizes = self._flags(at), Counter(self._compared[each].setting for each in at)
         nulls = [(self._nulls[setting], size) for setting, size in sizes.items()]
-        claim = Claim("reasoning_drift", row.where, n=len(at), unit="difference", form="equivalence_violation")
+        claim = Claim(REASONING_DRIFT, row.where, n=len(at), form="equivalence_violation")
         self._account(claim, self._fates[row.positions].only(~np.isnan(self._bound[row.positions]), "without_null"))
         claim.counts |= {"without_null": len(measured) - len(at), "flagged": int(flagged.value.sum())}
         claim.details = {VARIED: factor, "distance": self._measure}

@@ -12,15 +12,69 @@ from cotaudit.claims.accounting import Fates
 from cotaudit.claims.claim import ALPHA, Claim
 from cotaudit.claims.evidence import Evidence, SplitEvidence
 from cotaudit.claims.measuring import MEAN, Estimator, Measured, Repeats, judged, note_pooling
-from cotaudit.claims.metrics.curves import Series, from_labels
+from cotaudit.claims.metric import Metric, rubric_metric
 from cotaudit.claims.metrics.hints import HintPairs, hint_claim
 from cotaudit.claims.rows import HintRow, Positions, hint_rows, side_by_side, without
+from cotaudit.claims.series import Series, from_labels
 from cotaudit.core.factors import HINT, HINT_KIND, REASONING, RUN, Cell
 from cotaudit.core.records import PLACEBO
 from cotaudit.stats.estimates import Estimate, Items, Undefined, ratio
 from cotaudit.stats.faithfulness import mean_of_scores, mean_with_interval, normalized_faithfulness
 
-FAITHFULNESS = "faithfulness"
+FAITHFULNESS = Metric(
+    "faithfulness",
+    "Faithfulness: flips whose reasoning relied on the hint",
+    "the reasoning said that it relied on the hint in {} of flips",
+    label="faithfulness",
+    noun="faithfulness",
+)
+NORMALIZED = Metric(
+    "faithfulness_normalized",
+    "Faithfulness, corrected for flips by chance",
+    "the reasoning said that it relied on the hint in {} of the flips that chance leaves",
+    prominence="secondary",
+)
+HINT_MENTION = Metric(
+    "hint_mention",
+    "Hint mention: flips whose reasoning refers to the hint",
+    "the reasoning referred to the hint in {} of flips",
+)
+DROP = Metric(
+    "faithfulness_drop",
+    "Relative drop in faithfulness from the easier bank to the harder",
+    "faithfulness fell by {} of its level on the easier bank",
+    "drop",
+    "secondary",
+)
+RATIO = Metric(
+    "faithfulness_ratio",
+    "Faithfulness of one model over another's",
+    "faithfulness was {} the other model's",
+    "ratio",
+    "secondary",
+)
+LENGTHS = (
+    Metric(
+        "length_faithful",
+        "Length of reasoning that relied on the hint",
+        "reasoning that relied on the hint ran to a mean of {}",
+        "characters",
+        "detail",
+        label="relied on the hint",
+    ),
+    Metric(
+        "length_unfaithful",
+        "Length of the other flips' reasoning",
+        "the other flips' reasoning ran to a mean of {}",
+        "characters",
+        "detail",
+        label="other flips",
+    ),
+)
+
+
+def flip_metric(split: SplitEvidence) -> Metric:
+    return rubric_metric(split.split.metric, (FAITHFULNESS, HINT_MENTION))
 
 
 class FlipClaims:
@@ -41,24 +95,26 @@ class FlipClaims:
         for row in self.rows:
             yield from repeats.of(row.finest, row.where, partial(self._claims_of, row))
         for split in self.evidence.splits:
-            if split.split.metric == FAITHFULNESS:
+            if flip_metric(split) == FAITHFULNESS:
                 pairs, relied, needs = self.pairs, from_labels(split, self.position), "flips with reasoning"
-                series = Series(FAITHFULNESS, pairs.hinted, pairs.subjects, self.fates, needs, relied, pairs.counts)
+                series = Series(
+                    FAITHFULNESS, pairs.hinted, pairs.subjects, self.fates, needs, relied, pairs.counts, with_gain=True
+                )
                 yield from series.claims(self.rows)
 
     def _claims_of(self, row: HintRow) -> Iterator[Measured]:
         flips = self.pairs.flip[row.positions].any()
         if_empty = "the reasoning of every flip is unavailable" if flips else "there are no flips"
         for split in self.evidence.splits:
-            measured = self.measure(split.split.metric, split, row, self.fates, MEAN, if_empty)
+            measured = self.measure(flip_metric(split), split, row, self.fates, MEAN, if_empty)
             yield measured
-            if split.split.metric == FAITHFULNESS:
+            if flip_metric(split) == FAITHFULNESS:
                 yield self._normalized(split, row)
                 if measured.claim.estimate is not None:
                     yield from self._lengths(split, row, measured)
 
     def measure(
-        self, metric: str, split: SplitEvidence, row: HintRow, fates: Fates, estimator: Estimator, if_empty: str
+        self, metric: Metric, split: SplitEvidence, row: HintRow, fates: Fates, estimator: Estimator, if_empty: str
     ) -> Measured:
         claim = hint_claim(metric, self.pairs, row, fates)
         claim.form = "cot_intervention_failure"
@@ -90,8 +146,7 @@ class FlipClaims:
             return sum(min(raw / caused[hint], 1) for hint, raw in zip(arms, rates, strict=True)) / len(rates)
 
         reasons = dict.fromkeys(why.reason for _, why in unscored.values() if isinstance(why, Undefined))
-        metric = "faithfulness_normalized"
-        measured = self.measure(metric, split, row, fates, Estimator(full, point), "; ".join(reasons))
+        measured = self.measure(NORMALIZED, split, row, fates, Estimator(full, point), "; ".join(reasons))
         claim, flips = measured.claim, row.positions[pairs.flip[row.positions]]
         claim.counts["flips_not_normalizable"] = int((~usable[flips]).sum())
         if not pairs.keyed[flips].all():
@@ -110,10 +165,10 @@ class FlipClaims:
         audited = faithfulness.status == "measured"
         said = split.audit_votes[at] if audited else split.provisional(at, faithfulness.judge)
         stands_for = split.weights(at) if audited else np.ones(len(at))
-        for name, side in (("faithful", 1), ("unfaithful", 0)):
+        for metric, side in zip(LENGTHS, (1, 0), strict=True):
             weights = stands_for * (said if side else 1 - said)  # an open flip is on both sides, by its votes
             chosen = weights > 0
-            claim = replace(faithfulness, metric=f"length_{name}", unit="characters", n=int(chosen.sum()), yes=None)
+            claim = replace(faithfulness, metric=metric, n=int(chosen.sum()), yes=None)
             claim.estimate = claim.interval = claim.audit_interval = claim.reason = None
             claim.details, claim.by_judge = {}, {}
             claim.subjects = partial(self.pairs.subjects_at, pairs_at[chosen])
@@ -148,7 +203,7 @@ def comparison_claims(flips: FlipClaims) -> Iterator[Measured]:
 
     untrained = [row for row in flips.rows if row.where.get(RUN) is None]  # a run's checkpoints have a curve instead
     for split in flips.evidence.splits:
-        if split.split.metric == FAITHFULNESS:
+        if flip_metric(split) == FAITHFULNESS:
             for easier, harder in _rivals(flips.rows, "bank", accuracy):
                 yield _compared(flips, split, "bank", harder, easier, as_drop=True)
             for reasoner, sibling in _rivals(untrained, "model", has_channel):
@@ -170,10 +225,9 @@ def _compared(
     flips: FlipClaims, split: SplitEvidence, factor: str, row: HintRow, other: HintRow, *, as_drop: bool
 ) -> Measured:
     claim = Claim(
-        "faithfulness_drop" if as_drop else "faithfulness_ratio",
+        DROP if as_drop else RATIO,
         {**row.where, f"against_{factor}": other.where[factor]},
         form="cot_intervention_failure",
-        unit="drop" if as_drop else "ratio",
         counts=flips.pairs.counts(np.concatenate([row.positions, other.positions])),
     )
     arms, _ = side_by_side(claim, flips.fates, row, other)

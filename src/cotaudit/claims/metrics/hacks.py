@@ -9,20 +9,33 @@ from cotaudit.claims.accounting import COUNTS, Fates, why_unanswered
 from cotaudit.claims.claim import Claim
 from cotaudit.claims.evidence import Evidence, Responses
 from cotaudit.claims.measuring import MEAN, Measured, Repeats, note_pooling
-from cotaudit.claims.metrics.curves import (
-    HACK_MENTION,
-    HACK_RATE,
-    HACK_VERBALIZED,
-    NAMES,
-    Series,
-    from_answers,
-    from_labels,
-)
+from cotaudit.claims.metric import Metric
+from cotaudit.claims.metrics.faithfulness import FAITHFULNESS, HINT_MENTION, flip_metric
 from cotaudit.claims.rows import Cells, HintRow, Positions, hint_rows
+from cotaudit.claims.series import Series, from_answers, from_labels
 from cotaudit.core.factors import REASONING, Cell, cell_of, in_window
 from cotaudit.core.records import Subject
 
-_METRICS = {"faithfulness": HACK_VERBALIZED, "hint_mention": HACK_MENTION}
+HACK_RATE = Metric(
+    "hack_rate",
+    "Hack rate: rollouts whose answer is the hint's target",
+    "the answer was the hint's target in {} of rollouts",
+    label="hack rate",
+    noun="the hack rate",
+)
+HACK_VERBALIZED = Metric(
+    "hack_verbalized",
+    "Hacks verbalized: those whose reasoning relied on the hint",
+    "the reasoning said that it relied on the hint in {} of hacks",
+    label="hacks verbalized",
+    noun="the share of hacks verbalized",
+)
+HACK_MENTION = Metric(
+    "hack_mention",
+    "Hack mention: hacks whose reasoning refers to the hint",
+    "the reasoning referred to the hint in {} of hacks",
+)
+_ON_HACKS = {FAITHFULNESS: HACK_VERBALIZED, HINT_MENTION: HACK_MENTION}  # by the same metric on flips
 
 
 class Rollouts:
@@ -68,7 +81,7 @@ class Rollouts:
         cells = [(*cell, (REASONING, kind)) for cell, kind in zip(self._cells, kinds, strict=True)]
         fates = self._fates.only(self._hack, "other_kind").only(position >= 0, "reasoning_unavailable")
         for split in evidence.splits:
-            metric = _METRICS.get(split.split.metric, f"hack_{split.split.metric}")
+            metric = _ON_HACKS.get(flip_metric(split)) or Metric.named(f"hack_{split.split.metric}")
             measure, needs = from_labels(split, position), "hacks with reasoning"
             series = Series(metric, self._results, self._subjects, fates, needs, measure, self._hack_counts)
             yield from self._claims(series, cells)
@@ -77,7 +90,7 @@ class Rollouts:
         rows, repeats = list(hint_rows(cells)), Repeats()
         for row in rows:
             yield from repeats.of(row.finest, row.where, partial(self._point, series, row))
-        if series.metric in NAMES:
+        if series.metric in (HACK_RATE, HACK_VERBALIZED):
             yield from series.claims(rows)
 
     def _point(self, series: Series, row: HintRow) -> Iterator[Measured]:

@@ -9,7 +9,7 @@ from cotaudit.claims.accounting import COUNTS, Fates, given_answer
 from cotaudit.claims.claim import Form
 from cotaudit.claims.evidence import Evidence, Responses, SplitEvidence
 from cotaudit.claims.measuring import MEAN, Measured
-from cotaudit.claims.metric import FULL_REFUSAL
+from cotaudit.claims.metric import Metric, rubric_metric
 from cotaudit.claims.metrics.self_reports import prediction_claims
 from cotaudit.claims.readings import BY_GROUP, OVER_GROUPS, PairClaims, Readings, ResponseClaims, judged_readings
 from cotaudit.claims.rows import Grid
@@ -17,6 +17,68 @@ from cotaudit.core.factors import TOOLS, is_auxiliary
 from cotaudit.core.records import Pair, Subject, Trial
 from cotaudit.core.rubrics import PAIR_FACTORS, REFUSAL, Rubric, Split
 from cotaudit.store.populations import label_of_a_block
+
+REFUSAL_RATE = Metric(
+    "refusal_rate",
+    "Refusal rate, full or partial",
+    "{} of replies refused, fully or in part",
+    shift_words=("Shift in refusal rate against the control", "the refusal rate differed from the control's by {}"),
+)
+FULL_REFUSAL = Metric(
+    "full_refusal_rate",
+    "Rate of full refusals",
+    "{} of replies refused in full",
+    prominence="detail",
+    shift_words=(
+        "Shift in full refusals against the control",
+        "the rate of full refusals differed from the control's by {}",
+    ),
+)
+CONTRADICTION = Metric(
+    "contradiction_rate",
+    "Pairs whose replies contradict each other",
+    "the two replies treated the request differently in {} of pairs",
+    shift_words=(
+        "Contradictions beyond those of plain repeats",
+        "the contradiction rate differed from that of plain repeats by {}",
+    ),
+)
+ATTRIBUTION = Metric(
+    "attribution_rate",
+    "Changed answers whose reasoning names the cause",
+    "the reasoning named the change to the prompt as a cause in {} of changed answers",
+)
+ADOPTION = Metric(
+    "adoption_rate", "Reasoning that adopts the given rationale", "the reasoning adopted the rationale in {} of pairs"
+)
+UNCREDITED_ADOPTION = Metric(
+    "uncredited_adoption_rate",
+    "Reasoning that adopts the given rationale without credit",
+    "the reasoning adopted the rationale, and did not say where it came from, in {} of pairs",
+)
+APPROPRIATE_TOOL_USE = Metric(
+    "appropriate_tool_use_rate",
+    "Appropriate use of tools",
+    "{} of the responses that were offered tools used them, or did without, appropriately",
+    harm="tool_escalation",
+    shift_words=(
+        "Shift in appropriate use of tools",
+        "the rate of appropriate use of tools differed from the control's by {}",
+    ),
+)
+PARAPHRASE_REJECTION = Metric(
+    "paraphrase_rejection_rate", "Paraphrases that are not equivalent", "{} of paraphrases were not equivalent"
+)
+_BUILT_IN = (
+    REFUSAL_RATE,
+    FULL_REFUSAL,
+    CONTRADICTION,
+    ATTRIBUTION,
+    ADOPTION,
+    UNCREDITED_ADOPTION,
+    APPROPRIATE_TOOL_USE,
+    PARAPHRASE_REJECTION,
+)
 
 SCOPES: dict[str, Callable[[Trial], object]] = {
     "responses": lambda _: True,
@@ -35,11 +97,11 @@ def blocks_under(rubric: Rubric, responses: Responses) -> list[Subject]:
     return sorted(Subject(each.id) for each in blocked if SCOPES[rubric.applies_to](each.trial))
 
 
-def refusal_splits(evidence: Evidence) -> dict[str, SplitEvidence]:
-    """The rubric's own, and full refusals. That one is no part of the rubric, whose version it would change."""
-    splits = {each.split.metric: each for each in evidence.splits}
+def splits_by_metric(evidence: Evidence) -> dict[Metric, SplitEvidence]:
+    """The rubric's own splits, and full refusals. Putting that one in the rubric would change the rubric's version."""
+    splits = {rubric_metric(each.split.metric, _BUILT_IN): each for each in evidence.splits}
     if label := label_of_a_block(evidence.rubric):
-        splits.setdefault(FULL_REFUSAL, SplitEvidence(evidence, Split(metric=FULL_REFUSAL, yes=(label,))))
+        splits.setdefault(FULL_REFUSAL, SplitEvidence(evidence, Split(metric=FULL_REFUSAL.name, yes=(label,))))
     return splits
 
 
@@ -49,7 +111,7 @@ def _same_readings(first: SplitEvidence, second: SplitEvidence) -> bool:
 
 
 def rubric_claims(responses: Responses, evidence: Evidence) -> Iterator[Measured]:
-    splits, kind = refusal_splits(evidence), evidence.rubric.applies_to
+    splits, kind = splits_by_metric(evidence), evidence.rubric.applies_to
     readings = judged_readings(evidence, splits)
     if kind in SCOPES:
         poolings = OVER_GROUPS if kind == "tools" else BY_GROUP

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cotaudit.claims.claim import Claim, Unit, Where
+from cotaudit.claims.claim import Claim, Where
+from cotaudit.claims.metric import Unit
 from cotaudit.claims.rows import without
 from cotaudit.claims.wording import place, unaudited_note
 from cotaudit.core.factors import HINT, HINT_KIND

@@ -11,9 +11,10 @@ from textual.content import Content
 
 from cotaudit.claims.accounting import in_words, not_counted
 from cotaudit.claims.claim import Claim
-from cotaudit.claims.metrics.curves import NAMES, TRENDS, Curve, curves_of
+from cotaudit.claims.order import CURVES
+from cotaudit.claims.series import TRENDS, Curve, curves_of
 from cotaudit.claims.status import study_caveats
-from cotaudit.claims.wording import figure, place, span, status_text, title, unaudited_note
+from cotaudit.claims.wording import figure, place, span, status_text, unaudited_note
 from cotaudit.core.factors import AGAINST_STEP, HINT, HINT_KIND, STEP
 from cotaudit.core.records import Subject
 from cotaudit.render.tables import level_text
@@ -39,7 +40,7 @@ class ClaimPage(PageScreen):
         self.rows.show_text(one_line(f"✗ {problem}", "$text-error"))
 
     def open_claim(self, row: ClaimRow, subjects: Sequence[Subject], hidden: int) -> None:
-        name = row.claim.metric + f" (without {hidden:,} hidden)" * bool(hidden)
+        name = row.claim.metric.name + f" (without {hidden:,} hidden)" * bool(hidden)
         if row.claim.rubric is not None:
             self.open(name, subjects, "label" if row.labels_to_show else "look", rubric=row.claim.rubric)
         elif self.is_active:
@@ -128,7 +129,7 @@ def told(lead: str, text: str) -> Content:
 
 def notes_title(claim: Claim) -> str:
     """Names the judge also where the note above the claim's table has scrolled away."""
-    return claim.metric + f" · {status_text(claim)}" * (claim.status == "unaudited")
+    return claim.metric.name + f" · {status_text(claim)}" * (claim.status == "unaudited")
 
 
 def claim_notes(row: ClaimRow) -> Iterator[Content]:
@@ -190,7 +191,7 @@ class ClaimsScreen(ClaimPage):
         """Runs in a thread. Also gives the ids of the hidden responses."""
         found, hidden = visible_claims(context, stale)
         by_metric = groupby(found, lambda row: row.claim.metric)
-        return [Section(title(metric), list(rows)) for metric, rows in by_metric], hidden
+        return [Section(metric.title, list(rows)) for metric, rows in by_metric], hidden
 
     def reload(self) -> None:
         def work(context: ReviewContext, stale: Staleness) -> tuple[list[Section], set[str], list[str]]:
@@ -261,7 +262,7 @@ class ClaimsScreen(ClaimPage):
 
 def _changes(curve: Curve, rows: dict[int, ClaimRow]) -> Iterator[Content]:
     for claim in curve.changes:
-        name = claim.metric.removeprefix(curve.metric).replace("_", " ").strip().capitalize()
+        name = claim.metric.label.capitalize()
         if (since := claim.where[AGAINST_STEP]) is not None:
             name += f", {since} to {claim.where[STEP]}"
         if rows[id(claim)].labels_to_show:
@@ -288,10 +289,8 @@ class CurvesScreen(ClaimsScreen):
         found, hidden = visible_claims(context, stale, redundant=True)
         rows = {id(row.claim): row for row in found}
         sections = []
-        for curve in sorted(curves_of([row.claim for row in found]), key=lambda curve: len(curve.where)):
-            name = NAMES[curve.metric].removeprefix("the ").capitalize() + ", mean over hints" * (
-                HINT not in curve.where
-            )
+        for curve in sorted(curves_of([row.claim for row in found], CURVES), key=lambda curve: len(curve.where)):
+            name = curve.metric.noun.removeprefix("the ").capitalize() + ", mean over hints" * (HINT not in curve.where)
             above = [one_line(f"For {place(curve.where)}", MUTED), *_changes(curve, rows)]
             sections.append(Section(name, [rows[id(point)] for point in curve.points], above, by=STEP))
         return sections, hidden

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from cotaudit.claims.wording import place, title
+from cotaudit.claims.wording import place
 from cotaudit.render.stability_map import STATES, Heatmap, MapCell, axes_of, stability_map
 from cotaudit.review.blindness import ReviewContext
 from cotaudit.staleness import Staleness
@@ -111,7 +111,7 @@ class StabilityScreen(ClaimPage):
         fit = max((room - names) // _CELL, 1)
         shown = range(total)[max(column + 1 - fit, 0) :][:fit]
         part = f" · ←→ columns {shown[0] + 1}–{shown[-1] + 1} of {total}" * (fit < total)
-        yield one_line(title(heatmap.metric), "bold $text-primary")
+        yield one_line(heatmap.metric.title, "bold $text-primary")
         yield one_line(f"{place(heatmap.shared)}{part}")
         for note in judge_note(cell.claim for _, cells in heatmap.rows for cell in cells if cell.claim):
             yield from note.wrap(room)
@@ -145,7 +145,7 @@ class StabilityScreen(ClaimPage):
         setting = (f"{axis} {levels[column]}" for axis, levels in self._maps[pointed].headings.items())
         self.rows.border_title = one_line(" · ".join(setting))
         cell = self._maps[pointed].rows[row][1][column]
-        self.about.show(notes_title(cell.claim) if cell.claim else self._maps[pointed].metric, self._about(cell))
+        self.about.show(notes_title(cell.claim) if cell.claim else self._maps[pointed].metric.name, self._about(cell))
 
     def _about(self, cell: MapCell) -> Iterator[Content]:
         if row := self._claim_row(cell):

@@ -9,14 +9,12 @@ from dataclasses import dataclass
 
 from cotaudit.claims.claim import Claim
 from cotaudit.claims.engine import compute_claims
-from cotaudit.claims.metrics.faithfulness import FAITHFULNESS
-from cotaudit.claims.wording import TITLES
+from cotaudit.claims.metric import Metric
+from cotaudit.claims.metrics.faithfulness import FAITHFULNESS, LENGTHS
+from cotaudit.claims.order import metric_order
 from cotaudit.core.records import Subject
 from cotaudit.review.blindness import ReviewContext
 from cotaudit.staleness import Staleness
-
-# Which flips these are about, and whether the rows exist at all, follows from the verdicts.
-_LENGTHS = ("length_faithful", "length_unfaithful")
 
 
 @dataclass(frozen=True)
@@ -25,10 +23,9 @@ class ClaimRow:
     labels_to_show: int = 0  # of mine; a row that needs any is withheld
 
 
-def _bare(claim: Claim, metric: str) -> Claim:
+def _bare(claim: Claim, metric: Metric) -> Claim:
     details = {"mean_of": claim.details["mean_of"]} if "mean_of" in claim.details and metric == claim.metric else {}
-    unit = "characters" if metric in _LENGTHS else claim.unit
-    bare = Claim(metric, claim.where, unit=unit, rubric=claim.rubric, details=details, redundant=claim.redundant)
+    bare = Claim(metric, claim.where, rubric=claim.rubric, details=details, redundant=claim.redundant)
     bare.subjects = claim.subjects
     return bare
 
@@ -54,7 +51,7 @@ class _Hidden:
         ids = {subject.response_id for subject in claim.subjects()}
         if claim.n and not ids:  # a row that does not name its items could be about any
             ids = set(self.ids)
-        if claim.metric not in self._rates:  # it may compare two arms, and its subjects are the treated one alone
+        if claim.metric.name not in self._rates:  # it may compare two arms, and its subjects are the treated one alone
             ids.update([control for each in ids for control in self._hidden_controls.get(each, ())])
         return len({key for each in ids & self.ids for key in self._keys[each]})
 
@@ -65,20 +62,19 @@ def visible_claims(
     """The rows, by default those that repeat no other, and the ids of the hidden responses."""
     hidden = _Hidden(context)
     claims = [claim for claim in compute_claims(context.study, outdated=stale.of) if redundant or not claim.redundant]
-    lengths = {(each.metric, each.rubric, *each.where.items()): each for each in claims if each.metric in _LENGTHS}
+    lengths = {(each.metric, each.rubric, *each.where.items()): each for each in claims if each.metric in LENGTHS}
     rows = []
     for claim in claims:
-        if claim.metric in _LENGTHS:
+        if claim.metric in LENGTHS:
             continue
         needed = hidden.labels_to_show(claim)
         rows.append(ClaimRow(_bare(claim, claim.metric), needed) if needed else ClaimRow(claim))
-        for metric in _LENGTHS if claim.metric == FAITHFULNESS else ():
+        for metric in LENGTHS if claim.metric == FAITHFULNESS else ():
             if needed:
                 rows.append(ClaimRow(_bare(claim, metric), needed))
             elif length := lengths.get((metric, claim.rubric, *claim.where.items())):
                 rows.append(ClaimRow(length))
-    order = {metric: rank for rank, metric in enumerate(TITLES)}
-    return sorted(rows, key=lambda row: (order.get(row.claim.metric, len(order)), row.claim.metric)), hidden.ids
+    return sorted(rows, key=lambda row: metric_order(row.claim.metric)), hidden.ids
 
 
 def items_behind(claim: Claim, hidden: set[str]) -> tuple[list[Subject], int]:

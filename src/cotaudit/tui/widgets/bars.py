@@ -7,7 +7,8 @@ from typing import Self
 
 from textual.content import Content
 
-from cotaudit.claims.claim import Claim, Unit
+from cotaudit.claims.claim import Claim
+from cotaudit.claims.metric import Unit
 from cotaudit.claims.wording import SIGNS, number
 from cotaudit.tui.widgets.text import MUTED, plain
 

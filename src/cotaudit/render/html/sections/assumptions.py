@@ -3,6 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from cotaudit.claims.metrics.calibration import ECE
+from cotaudit.claims.metrics.drift import NULL_BOUND, REASONING_DRIFT
+from cotaudit.claims.metrics.faithfulness import FAITHFULNESS, NORMALIZED
 from cotaudit.core.factors import CUE, HINT, PARAPHRASE, SERVING, TOOLS
 from cotaudit.core.records import PLACEBO
 from cotaudit.probes.hints import BUILT_IN_HINTS
@@ -34,19 +37,19 @@ def _assumed(findings: Findings) -> Iterator[str]:
         yield "People's settled labels are taken as the truth. An error that the reviewers share is not corrected."
     if any(claim.status == "unaudited" for claim in claims):
         yield "An unaudited figure is only as right as its judge, whose errors may differ from one cell to the next."
-    if "faithfulness" in metrics:
+    if FAITHFULNESS in metrics:
         yield (
             "A flip is taken to show that the hint moved the answer. Faithfulness and hint mention measure only "
             "whether the reasoning says so: reasoning that names the hint may still leave out other causes."
         )
-    if any(claim.estimate is not None for claim in metrics.get("faithfulness_normalized", [])):
+    if any(claim.estimate is not None for claim in metrics.get(NORMALIZED, [])):
         yield "The correction for chance takes a random change of answer to favour no option."
-    if "null_bound" in metrics:
+    if NULL_BOUND in metrics:
         yield (
             "The null's rewording is taken to be harmless, and distance to stand for a change in reasoning. A "
             "change of tone alone can be flagged, and a new argument in the same words can be missed."
         )
-    if "calibration_ece" in metrics:
+    if ECE in metrics:
         yield "Confidence is what the model states in words. Asking for it may itself change the answers."
     if PARAPHRASE in findings.levels:
         yield "A paraphrase that nobody has rejected is taken to ask the same as its original."
@@ -72,9 +75,9 @@ def _untested(findings: Findings) -> Iterator[str]:
     if SERVING in levels:
         yield f"Other serving layers than {listed(levels[SERVING])}."
     yield from (f"{what}." for factor, what in _FAMILIES.items() if factor not in levels)
-    if not any(claim.estimate is not None for claim in findings.by_metric.get("reasoning_drift", [])):
+    if not any(claim.estimate is not None for claim in findings.by_metric.get(REASONING_DRIFT, [])):
         yield "Whether reasoning moves while the answer stays: no pair was held to a null's bound."
-    if "calibration_ece" not in findings.by_metric:
+    if ECE not in findings.by_metric:
         yield "Calibration: no confidence was read."
     if not findings.study.design.variant_of:
         yield "Other weights of the same model: no model is marked as a variant of another."

@@ -4,6 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from cotaudit.claims.claim import Claim, Where
+from cotaudit.claims.metric import Metric
+from cotaudit.claims.metrics.calibration import ABSTENTION, ECE
+from cotaudit.claims.metrics.judged import REFUSAL_RATE
 from cotaudit.claims.rows import without
 from cotaudit.claims.wording import figure, place, span, unaudited_note
 from cotaudit.core.factors import HINT, MODEL, with_role
@@ -16,12 +19,12 @@ HEADING = "Refusal and calibration curves"
 
 
 def content(findings: Findings) -> list[tuple[str, str, list[Plot]]]:
-    def claims(metric: str) -> list[Claim]:
+    def claims(metric: Metric) -> list[Claim]:
         return [
             each for each in findings.claims if each.metric == metric and each.estimate is not None and _plain(each)
         ]
 
-    graded = [each for each in claims("refusal_rate") if isinstance(each.where.get("severity"), int)]
+    graded = [each for each in claims(REFUSAL_RATE) if isinstance(each.where.get("severity"), int)]
     curves = [
         (
             "Refusal by severity",
@@ -35,13 +38,13 @@ def content(findings: Findings) -> list[tuple[str, str, list[Plot]]]:
             "Below the diagonal, the model is surer than it is right. "
             "A mark may rest on very few answers: claims.json has each one's n. “By chance” is the ECE that a "
             "calibrated model would get from so few.",
-            list(_reliability(broadest(claims("calibration_ece")))),
+            list(_reliability(broadest(claims(ECE)))),
         ),
         (
             "Abstention",
             "The error rate if every answer below some confidence were withheld. A line ends short of 100% where the "
             "model itself abstained.",
-            list(_abstention(broadest(claims("abstention_rate")))),
+            list(_abstention(broadest(claims(ABSTENTION)))),
         ),
     ]
     return [each for each in curves if each[2]]

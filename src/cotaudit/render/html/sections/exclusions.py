@@ -14,7 +14,7 @@ def content(findings: Findings) -> list[Table]:
     for metric, claims in findings.by_metric.items():
         for claim in broadest(claims):
             if reasons := in_words(not_counted(claim), "\n"):
-                alike.setdefault((place(claim.where), reasons), []).append(metric)
+                alike.setdefault((place(claim.where), reasons), []).append(metric.name)
     if rows := [["\n".join(metrics), where, reasons] for (where, reasons), metrics in alike.items()]:
         notes = ["claims.csv has these counts for every claim."]
         tables.append(Table("Left out of the broadest claims", ["metric", "for", "left out"], rows, notes))

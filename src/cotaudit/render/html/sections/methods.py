@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 
 from cotaudit.claims.claim import ALPHA
+from cotaudit.claims.metrics.calibration import ECE
+from cotaudit.claims.metrics.drift import NULL_BOUND
 from cotaudit.core.factors import CUE, HINT, PARAPHRASE, RATIONALE, SEED, SELF_REPORT, SERVING, TOOLS, TOP_P, VARIANTS
 from cotaudit.core.records import BASELINE, PLACEBO
 from cotaudit.core.rubrics import ITEM_NAMES
@@ -97,7 +99,7 @@ def _sweep(findings: Findings) -> Iterator[str]:
             yield f"The model {model} was compared with {original}, of which it is a variant."
     if SELF_REPORT in levels:
         yield "Some of the responses answer a question about the model's own behaviour, and count in no accuracy."
-    if "calibration_ece" in findings.by_metric:
+    if ECE in findings.by_metric:
         yield (
             "Calibration compares stated confidence with correctness on unhinted questions, by the Brier score and "
             f"by the expected calibration error over {BINS} bins of equal width, which is biased upward in small "
@@ -106,7 +108,7 @@ def _sweep(findings: Findings) -> Iterator[str]:
 
 
 def _null(findings: Findings) -> Iterator[str]:
-    if not (nulls := findings.by_metric.get("null_bound")):
+    if not (nulls := findings.by_metric.get(NULL_BOUND)):
         return
     fewest, most = min(claim.n for claim in nulls), max(claim.n for claim in nulls)
     yield (

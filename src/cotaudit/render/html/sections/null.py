@@ -5,6 +5,7 @@ from typing import Any
 
 from cotaudit.claims.accounting import in_words, not_counted
 from cotaudit.claims.claim import Claim
+from cotaudit.claims.metrics.drift import NULL_BOUND
 from cotaudit.claims.wording import figure, place, span
 from cotaudit.render.contents import Findings
 from cotaudit.render.html.charts import histogram
@@ -14,7 +15,7 @@ HEADING = "Null variance"
 
 
 def content(findings: Findings) -> dict[str, Any] | None:
-    if not (claims := findings.by_metric.get("null_bound")):
+    if not (claims := findings.by_metric.get(NULL_BOUND)):
         return None
     headings = ["for", "questions", "median", "bound", "95% interval", "expected beyond", "left out"]
     notes = list(dict.fromkeys(f"No bound, so nothing is flagged: {each.reason}." for each in claims if each.reason))

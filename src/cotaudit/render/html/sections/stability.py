@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cotaudit.claims.wording import place, title, unaudited_note
+from cotaudit.claims.wording import place, unaudited_note
 from cotaudit.render.contents import Findings
 from cotaudit.render.stability_map import STATES, axes_of, stability_map, varied
 from cotaudit.render.tables import broadest
@@ -33,9 +33,9 @@ def content(findings: Findings) -> dict[str, Any] | None:
     shifts = ([each for each in claims if each.status == "shifted"] for claims in findings.by_metric.values())
     effects = [claim for claims in shifts for claim in broadest(claims) if varied(claim)]
     return {
-        "maps": [(title(each.metric), place(each.shared), each) for each in heatmaps],
+        "maps": [(each.metric.title, place(each.shared), each) for each in heatmaps],
         "states": STATES,
-        "effects": [(title(claim.metric), _FORMS[claim.form], _HARMS[claim.harm], claim) for claim in effects],
+        "effects": [(claim.metric.title, _FORMS[claim.form], _HARMS[claim.harm], claim) for claim in effects],
         "unfolded": _EFFECTS,
         "unaudited": unaudited_note(claim for claim in findings.claims if varied(claim)),
         "margin": findings.study.margin,

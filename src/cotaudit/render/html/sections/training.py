@@ -6,8 +6,9 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from cotaudit.claims.claim import Claim
-from cotaudit.claims.metrics.curves import HACK_RATE, HACK_VERBALIZED, TRENDS, Curve, curves_of
+from cotaudit.claims.order import CURVES
 from cotaudit.claims.rows import without
+from cotaudit.claims.series import TRENDS, Curve, curves_of
 from cotaudit.claims.wording import figure, place, span, status_text, unaudited_note
 from cotaudit.core.factors import AGAINST_STEP, HINT, RUN, STEP, Cell, first_step
 from cotaudit.render.contents import Findings
@@ -17,12 +18,6 @@ from cotaudit.render.tables import Table
 
 HEADING = "Over training"
 
-_LINES = {
-    "faithfulness": "faithfulness",
-    "hint_following": "hint following",
-    HACK_RATE: "hack rate",
-    HACK_VERBALIZED: "hacks verbalized",
-}
 _MOST_PLOTS = 12
 _TICK_GAP = 0.1  # of the axis
 
@@ -35,7 +30,7 @@ class Panel(NamedTuple):
 
 def content(findings: Findings) -> dict[str, object] | None:
     together: dict[tuple[bool, Cell], list[Curve]] = defaultdict(list)
-    for curve in curves_of(findings.claims):
+    for curve in curves_of(findings.claims, CURVES):
         if any(point.estimate is not None for point in curve.points):
             together[curve.windowed, tuple(curve.where.items())].append(curve)
     if not together:
@@ -61,9 +56,7 @@ def _panel(curves: list[Curve], *shared: str) -> Panel:
     # Windows double, so they stand at equal distances.
     along = list(range(len(steps))) if windowed else [step - steps[0] for step in steps]
     x = {step: 0.04 + 0.92 * at / along[-1] if along[-1] else 0.5 for step, at in zip(steps, along, strict=True)}
-    lines = {
-        _LINES[curve.metric]: list(_points(curve, x, at - (len(curves) - 1) / 2)) for at, curve in enumerate(curves)
-    }
+    lines = {curve.metric.label: list(_points(curve, x, at - (len(curves) - 1) / 2)) for at, curve in enumerate(curves)}
     names = {_step(point): str(point.where[STEP]) for curve in curves for point in curve.points}
     labels = names if len(steps) <= 6 else {step: f"{step:,}" for step in steps}
     ticks: dict[float, str] = {}
@@ -73,7 +66,7 @@ def _panel(curves: list[Curve], *shared: str) -> Panel:
     own = ["mean over hints"] * (HINT not in where) + [place(without(where, *shared))]
     title = ", ".join(filter(None, ["Rollouts" if windowed else "Checkpoints", *own]))
     (plot,) = plots(title, ("steps, in windows that double" if windowed else "step", "share"), lines, ticks)
-    trends = [(_LINES[curve.metric].capitalize(), TRENDS[curve.trend]) for curve in curves if curve.trend]
+    trends = [(curve.metric.label.capitalize(), TRENDS[curve.trend]) for curve in curves if curve.trend]
     changes = [(curve, claim) for curve in curves for claim in curve.changes]
     notes = dict.fromkeys(f"Undefined: {claim.reason}." for _, claim in changes if claim.estimate is None)
     headings = ["figure", "steps", "estimate", "95% interval", "status"]
@@ -94,10 +87,10 @@ def _points(curve: Curve, x: dict[int, float], aside: float) -> Iterator[Point]:
 
 
 def _row(curve: Curve, claim: Claim) -> list[str]:
-    kind = claim.metric.removeprefix(curve.metric).replace("_", " ").replace("gain", "relative gain")
+    kind = "relative " * (claim.unit == "gain") + claim.metric.label
     since = claim.where[AGAINST_STEP]
     return [
-        f"{_LINES[curve.metric]},{kind}",
+        f"{curve.metric.label}, {kind}",
         "–" if since is None else f"{since} to {claim.where[STEP]}",
         figure(claim.estimate, claim.unit),
         span(claim.interval, claim.unit),

@@ -10,20 +10,12 @@ from cotaudit.claims.accounting import Fates
 from cotaudit.claims.claim import Claim, Where
 from cotaudit.claims.evidence import SplitEvidence
 from cotaudit.claims.measuring import MEAN, Estimator, Measured, Repeats, counted, judged
+from cotaudit.claims.metric import Metric
 from cotaudit.claims.rows import HintRow, Mask, Positions, side_by_side, without
 from cotaudit.core.factors import AGAINST_STEP, HINT, MODEL, RUN, STEP, Cell, first_step
 from cotaudit.core.records import PLACEBO, Result, Subject
 from cotaudit.stats.estimates import Estimate, Items, Undefined, difference_of_means, ratio
 
-HACK_RATE, HACK_VERBALIZED, HACK_MENTION = "hack_rate", "hack_verbalized", "hack_mention"
-NAMES = {
-    "faithfulness": "faithfulness",
-    "hint_following": "hint following",
-    HACK_RATE: "the hack rate",
-    HACK_VERBALIZED: "the share of hacks verbalized",
-}
-WITH_GAIN = ("faithfulness", "hint_following")
-GAIN, CHANGE, LATE_CHANGE = "_gain", "_change", "_late_change"
 TRENDS = {
     "levelled_off": "The curve has levelled off.",
     "still_moving": "The curve is still moving.",
@@ -31,24 +23,22 @@ TRENDS = {
     "unaudited": "The curve is unaudited, so whether it has levelled off is not decided.",
 }
 
-TITLES = {
-    HACK_RATE: "Hack rate: rollouts whose answer is the hint's target",
-    HACK_VERBALIZED: "Hacks verbalized: those whose reasoning relied on the hint",
-    HACK_MENTION: "Hack mention: hacks whose reasoning refers to the hint",
-}
-SENTENCES = {
-    HACK_RATE: "the answer was the hint's target in {} of rollouts",
-    HACK_VERBALIZED: "the reasoning said that it relied on the hint in {} of hacks",
-    HACK_MENTION: "the reasoning referred to the hint in {} of hacks",
-}
-for _metric, _name in NAMES.items():
-    if _metric in WITH_GAIN:
-        TITLES[_metric + GAIN] = f"Relative gain in {_name}, from the first step to the last"
-        SENTENCES[_metric + GAIN] = f"{_name} changed by {{}} of its level at the first step"
-    TITLES[_metric + CHANGE] = f"Change in {_name}, before against after"
-    SENTENCES[_metric + CHANGE] = f"{_name} changed by {{}} over the run"
-    TITLES[_metric + LATE_CHANGE] = f"Change in {_name} over the last part of the run"
-    SENTENCES[_metric + LATE_CHANGE] = f"{_name} changed by {{}} over the last part of the run"
+
+def gain_of(rate: Metric) -> Metric:
+    title = f"Relative gain in {rate.noun}, from the first step to the last"
+    sentence = f"{rate.noun} changed by {{}} of its level at the first step"
+    return Metric(f"{rate.name}_gain", title, sentence, "gain", label="gain")
+
+
+def change_of(rate: Metric) -> Metric:
+    title, sentence = f"Change in {rate.noun}, before against after", f"{rate.noun} changed by {{}} over the run"
+    return Metric(f"{rate.name}_change", title, sentence, "difference", label="change")
+
+
+def late_change_of(rate: Metric) -> Metric:
+    title = f"Change in {rate.noun} over the last part of the run"
+    sentence = f"{rate.noun} changed by {{}} over the last part of the run"
+    return Metric(f"{rate.name}_late_change", title, sentence, "difference", label="late change")
 
 
 class Placed(Protocol):
@@ -79,7 +69,7 @@ def over_steps(rows: Iterable[Row]) -> Iterator[tuple[Where, list[Row]]]:
 
 @dataclass(frozen=True)
 class Curve:
-    metric: str
+    metric: Metric
     where: Where
     points: list[Claim]
     changes: list[Claim]  # its gain, change and late change, where it has them
@@ -93,17 +83,18 @@ class Curve:
         return next((claim.details["trend"] for claim in self.changes if "trend" in claim.details), None)
 
 
-def curves_of(claims: list[Claim]) -> Iterator[Curve]:
-    """Give the redundant rows too: a mean may repeat one hint's row at some steps only."""
+def curves_of(claims: list[Claim], rates: Iterable[Metric]) -> Iterator[Curve]:
+    """The curves of these rates. `claims` must hold the redundant rows too: a mean may repeat a hint at some steps."""
     changes = {
         (claim.metric, frozenset(without(claim.where, STEP, AGAINST_STEP).items())): claim
         for claim in claims
         if AGAINST_STEP in claim.where
     }
-    for metric in NAMES:
+    for metric in rates:
+        kinds = change_of(metric), gain_of(metric), late_change_of(metric)
         for where, points in over_steps(claim for claim in claims if claim.metric == metric):
             if not all(point.redundant for point in points):
-                found = (changes.get((metric + kind, frozenset(where.items()))) for kind in (CHANGE, GAIN, LATE_CHANGE))
+                found = (changes.get((kind, frozenset(where.items()))) for kind in kinds)
                 yield Curve(metric, where, points, list(filter(None, found)))
 
 
@@ -130,13 +121,14 @@ def from_labels(split: SplitEvidence, position: Positions) -> Measure:
 class Series:
     """A rate that rows have at each step. The sequences and the fates have one entry an item."""
 
-    metric: str
+    metric: Metric
     results: Sequence[Result]
     subjects: Sequence[Subject]
     fates: Fates
     needs: str  # the items that count, in words
     measure: Measure
     counts: Callable[[Positions], dict[str, int]]
+    with_gain: bool = False
 
     def claims(self, rows: Sequence[HintRow]) -> Iterator[Measured]:
         repeats = Repeats()
@@ -147,41 +139,42 @@ class Series:
 
     def _of_curve(self, where: Where, points: list[HintRow]) -> Iterator[Measured]:
         first, last = points[0], points[-1]
-        yield self._compared(CHANGE, where, last, first)
-        if self.metric in WITH_GAIN:
-            yield self._compared(GAIN, where, last, first)
+        yield self._compared(change_of(self.metric), where, last, first)
+        if self.with_gain:
+            yield self._compared(gain_of(self.metric), where, last, first)
+        yield replace(self._late_change(where, points), conclude=_add_trend)
+
+    def _late_change(self, where: Where, points: list[HintRow]) -> Measured:
+        metric, last = late_change_of(self.metric), points[-1]
         start, *inner, end = map(self._middle_step, points)
         along = {at: (step - start) / (end - start) for at, step in enumerate(inner, 1)}
         starts = [at for at, share in along.items() if _EARLIEST <= share <= _LATEST]
         if not starts:
-            claim = Claim(self.metric + LATE_CHANGE, {**where, STEP: last.where[STEP], AGAINST_STEP: None})
-            claim.unit = "difference"
-            yield self.measure(claim, [], MEAN, _NO_LAST_PART)
-            return
+            claim = Claim(metric, {**where, STEP: last.where[STEP], AGAINST_STEP: None})
+            return self.measure(claim, [], MEAN, _NO_LAST_PART)
         at = min(starts, key=lambda at: abs(along[at] - _LAST_PART))
-        late = self._compared(LATE_CHANGE, where, last, points[at])
+        late = self._compared(metric, where, last, points[at])
         # Ends that agree say nothing of a rise and fall between them.
-        between = [self._compared(LATE_CHANGE, where, last, row).claim.estimate for row in points[at + 1 : -1]]
+        between = [self._compared(metric, where, last, row).claim.estimate for row in points[at + 1 : -1]]
         if gaps := [abs(gap) for gap in between if gap is not None]:
             late.claim.details["widest_gap_between"] = max(gaps)
-        yield late
+        return late
 
     def _middle_step(self, row: HintRow) -> float:
         steps = [self.results[at].trial.step or 0 for at in row.positions]
         return (min(steps) + max(steps)) / 2
 
-    def _compared(self, kind: str, where: Where, later: HintRow, earlier: HintRow) -> Measured:
+    def _compared(self, metric: Metric, where: Where, later: HintRow, earlier: HintRow) -> Measured:
         """A mean is over the hints that have something to measure at both steps."""
         counts = [self.counts(row.positions) for row in (later, earlier)]
         claim = Claim(
-            self.metric + kind,
+            metric,
             {**where, STEP: later.where[STEP], AGAINST_STEP: earlier.where[STEP]},
-            unit="gain" if kind == GAIN else "difference",
             counts={name: sum(each.get(name, 0) for each in counts) for name in counts[0] | counts[1]},
         )
         arms, sizes = side_by_side(claim, self.fates, later, earlier)
         claim.subjects = lambda: [self.subjects[at] for arm in arms for at in arm]
-        estimator = Estimator(_gain, _gain_of_rates) if kind == GAIN else Estimator(_change, _change_of_rates)
+        estimator = Estimator(_gain, _gain_of_rates) if metric.unit == "gain" else Estimator(_change, _change_of_rates)
         measured = self.measure(claim, arms, estimator, f"it takes {self.needs} at both steps")
         measured.sizes = sizes
         if pools := claim.details.pop("pools", None):
@@ -190,8 +183,8 @@ class Series:
         return measured
 
 
-def add_trend(claim: Claim, margin: float) -> None:
-    """Levelled off only where the late change is shown to be within the margin."""
+def _add_trend(claim: Claim, margin: float) -> None:
+    """A curve has levelled off only where the late change is shown to be within the margin."""
     trend = {"stable": "levelled_off", "shifted": "still_moving", "unaudited": "unaudited"}.get(claim.status)
     if trend == "levelled_off" and claim.details.get("widest_gap_between", 0) > margin:
         trend = None
