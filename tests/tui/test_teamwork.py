@@ -114,7 +114,7 @@ async def test_a_key_that_arrives_before_the_first_item_does_nothing(tmp_path):
     assert entries(study, "label") == []
 
 
-async def test_the_end_of_a_queue_counts_what_was_passed_over_without_a_ruling(tmp_path):
+async def test_the_end_of_a_queue_counts_what_was_skipped_without_a_ruling(tmp_path):
     study, subjects = flips(tmp_path, 3)
     for subject in subjects:
         add_label(study, subject, RUBRIC, "relied", "colleague")

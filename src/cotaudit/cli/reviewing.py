@@ -101,16 +101,16 @@ def sync(use_draw: Path | None) -> None:
 def keep_labels(rubric: str | None, code: str | None) -> None:
     """Say that an edit of a rubric changed no meaning, so that its labels still count."""
     from cotaudit.cli.output import say
-    from cotaudit.review import wordings
+    from cotaudit.review import rubric_edits
     from cotaudit.review.sync import merge_waiting
 
     study = open_study()
     merge_waiting(study)
-    if (kept := wordings.keep_labels(study, rubric, code)) is None:
+    if (kept := rubric_edits.keep_labels(study, rubric, code)) is None:
         say("Every label was given under the rubric's present meaning. Nothing has changed.")
         return
     say(f"Labels of {kept.rubric.name} that count again: {kept.labels:,}.")
-    for line in wordings.edit_of(study, kept):
+    for line in rubric_edits.edit_of(study, kept):
         say(f"  {line}")
     say(f"To take this back, delete '{kept.code}' and its partner from same_meaning in {study.file}.")
 

@@ -1,1 +1,1 @@
-"""Audit draws, queues, settling and teamwork. Nothing here knows of a screen."""
+"""Audit draws, queues, settling and teamwork. Nothing here depends on the app."""

@@ -17,15 +17,19 @@ from cotaudit.store.draws import SETTLED_BEFORE, AuditItem, Draw
 from cotaudit.store.populations import rollout_ids
 from cotaudit.store.study import Study
 
+_UNLABELLED = Labels()
+
 
 @dataclass(frozen=True)
 class Coverage:
+    """How far an audit has got, in the terms that an estimate needs."""
+
     strata: list[list[Subject]]  # every subject, once
-    sample: set[Subject]  # those that speak for their stratum
+    sample: set[Subject]  # those whose labels are a random sample of their stratum
     drawn: set[Subject]
-    waiting: int  # drawn, and reached by nobody
+    waiting: int  # drawn, and not yet labelled or skipped by anybody
     left: list[Subject]  # drawn, but no longer in the population, as after a corrected answer
-    grown: bool
+    grown: bool  # it was drawn in more than one go
 
     @property
     def peeking(self) -> bool:
@@ -43,7 +47,10 @@ def audit_cell(cell: Cell, rubric: Rubric) -> Cell:
 def audit_coverage(
     study: Study, rubric: Rubric, cells: Mapping[Subject, Hashable], labels: Mapping[Subject, Labels]
 ) -> Coverage:
-    """`cells` has the present population. A subject that no draw has seen joins its cell's undrawn stratum."""
+    """Sorts the rubric's present subjects, the keys of `cells`, into strata and finds each stratum's sample.
+
+    A subject that came after the last draw joins an undrawn stratum of its cell.
+    """
 
     def audited(subject: Subject) -> bool:
         return subject in labels and labels[subject].audited
@@ -57,8 +64,8 @@ def audit_coverage(
         strata[item.stratum].append(item.subject)
         if item.draw or (item.draw == SETTLED_BEFORE and not audited(item.subject)):
             drawn.add(item.subject)
-        # Past the first item that nobody has reached, the labelled ones are those that somebody chose.
-        # Those settled before the draw are in no random order, so they count only all together, below.
+        # A stratum's sample stops at its first item that nobody has reached: later labels were somebody's choice.
+        # Items settled before the draw are in no random order, so they count only if all of them do, below.
         if not item.draw or item.subject not in labels:
             stopped.add(item.stratum)
         if item.stratum not in stopped:
@@ -69,13 +76,16 @@ def audit_coverage(
             strata["undrawn", cell].append(subject)
     for stratum in strata.values():
         if all(map(audited, stratum)):
-            sample.update(stratum)  # nobody chose among them
+            sample.update(stratum)  # a fully labelled stratum needs no random order
     grown = len(study.audits.draws(rubric.name)) > 1
     return Coverage(list(strata.values()), sample, drawn, len(drawn - labels.keys()), left, grown)
 
 
 def wants_second_label(seed: int, subject: Subject, overlap: float) -> bool:
-    """Decided by the subject alone, so that every machine agrees and a larger overlap keeps a smaller one's."""
+    """Whether the subject is in the share, `overlap`, that two people label.
+
+    A hash decides, so every machine agrees, and raising the overlap only adds subjects.
+    """
     return int(digest(["overlap", seed, *subject])[:8], 16) < overlap * 16**8
 
 
@@ -92,7 +102,7 @@ def grow_audit(
 ) -> AuditSize:
     """Brings the audit to `size` drawn items. With an `aim`, the new ones come from those cells alone."""
     seed = study.config.seed if seed is None else seed
-    merge_waiting(study)  # or this copy would draw a rival of an audit that it has been sent
+    merge_waiting(study)  # a draw that waits in annotations/ must be grown, not drawn a second time
     with study.db.writing():
         cells = _cells(study, rubric)
         if not cells:
@@ -156,7 +166,7 @@ def _aimed_subjects(
             levels[name].update(str(cell.get(name, "none")) for cell in distinct)
         offered = "; ".join(f"{name}: {', '.join(sorted(levels[name]))}" for name in sorted(levels))
         raise InputError(f"No cell of the rubric '{rubric.name}' matches --where. Its factors are {offered}.")
-    if rubric.about_pairs:  # its control arm is the plain repeats
+    if rubric.about_pairs:  # such a rubric's control arm is the plain repeats
         chosen |= {cell for cell in cells.values() if (VARIED, REPEAT) in cell}
     arms = ((Subject(pair.treated_id), Subject(pair.control_id)) for pair in study.responses.pairs())
     chosen |= {cells[control] for treated, control in arms if cells.get(treated) in chosen and control in cells}
@@ -192,9 +202,6 @@ def _stratify(
     return list(known.values()), [[rest[index] for index in order] for order in orders]
 
 
-_UNLABELLED = Labels()
-
-
 def _numbered(strata: list[list[Subject]], first: int, draw: int | None) -> list[AuditItem]:
     return [
         AuditItem(subject, number, position, draw, None)
@@ -211,7 +218,7 @@ def _by_stratum(items: list[AuditItem]) -> list[list[AuditItem]]:
 
 
 def _pick(strata: list[list[AuditItem]], size: int, number: int, seed: int) -> list[AuditItem]:
-    """The next items of each stratum, with turns that spread them over the queue in their stratum's order."""
+    """The next items of each stratum. Their `turn`, the place in the review queue, interleaves the strata."""
     drawn = [sum(bool(item.draw) for item in stratum) for stratum in strata]
     quotas = allocate([len(stratum) for stratum in strata], size, drawn)
     generator = random.Random(f"turns {seed} {number}")

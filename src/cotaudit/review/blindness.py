@@ -6,7 +6,7 @@ from cotaudit.core.errors import CotauditError
 from cotaudit.core.records import Entry, Subject
 from cotaudit.core.rubrics import Rubric
 from cotaudit.review.audit import wants_second_label
-from cotaudit.review.settling import Labels, counting, labels_of
+from cotaudit.review.settling import Labels, entries_that_count, labels_of
 from cotaudit.store.queue_queries import QueueQueries, has_revealed, partners
 from cotaudit.store.study import Study
 
@@ -16,9 +16,10 @@ class StillBlindError(CotauditError):
 
 
 def audit_subjects(study: Study, rubric: Rubric, response_id: str | None = None) -> list[Subject]:
-    """What the audit asks labels for, in turn: the drawn items, then any that were settled before it and are no more.
+    """What the audit needs labels for, in order: the drawn items, then those that have lost their earlier labels.
 
-    Their labels stop counting when the rubric's meaning changes. `response_id` narrows the list to that response.
+    An item that was settled before the draw loses its labels when the rubric's meaning changes. `response_id` narrows
+    the list to that response.
     """
     queries = QueueQueries(study.db, rubric)
     settled_before = queries.settled_before(response_id)
@@ -79,11 +80,11 @@ class Blindness:
         return {partner for response_id in response_ids for partner in partners(self._study.db, response_id)}
 
     def has_seen(self, subject: Subject) -> bool:
-        """If so, no later label of mine on this response is blind, even if the audit grows to draw it."""
+        """Whether I have revealed this response. No later label of mine on it is blind, even if it is drawn later."""
         return has_revealed(self._study.db, self._rater, subject.response_id)
 
     def reveal(self, subjects: Iterable[Subject], rubric: Rubric) -> None:
-        """Call before showing anything of these subjects, and show nothing if it raises."""
+        """Records a reveal. Call before showing any opinion on these subjects, and show none if it raises."""
         new = []
         for subject in dict.fromkeys(subjects):
             if not self.may_see(subject):
@@ -136,10 +137,10 @@ class ReviewContext:
 
     def entries(self, subject: Subject) -> list[Entry]:
         """Everyone's standing entries, oldest first, without labels that were given under another meaning."""
-        return counting(self.study, self.rubric, self.study.history.about(subject, self.rubric.name))
+        return entries_that_count(self.study, self.rubric, self.study.history.about(subject, self.rubric.name))
 
 
 def rubrics_in_use(study: Study) -> list[Rubric]:
-    """Those that apply to any response, the audited ones first."""
+    """The rubrics that apply to any response, the audited ones first."""
     used = [rubric for rubric in study.rubrics.values() if QueueQueries(study.db, rubric).applies_to_any()]
     return sorted(used, key=lambda rubric: not study.audits.draws(rubric.name))

@@ -14,7 +14,7 @@ from cotaudit.store.search import FAILED, Search, find, levels_in_use
 from cotaudit.store.study import Study
 
 OPEN = "(still open)"  # in place of a settled label, where reviewers differ
-_BEFORE_A_HIT, _EXCERPT = 18, 300  # characters
+_BEFORE_A_HIT, _EXCERPT_LENGTH = 18, 300  # characters
 
 
 class Filter(NamedTuple):
@@ -23,8 +23,8 @@ class Filter(NamedTuple):
     value: Level
 
     @property
-    def telling(self) -> bool:
-        """Being in its list gives away a verdict or another person's label."""
+    def revealing(self) -> bool:
+        """Whether passing this filter gives away a response's verdict or another person's label."""
         return self.kind in ("judge", "settled")
 
     def __str__(self) -> str:
@@ -44,7 +44,7 @@ class Row:
 
 
 def filters_on_offer(context: ReviewContext, hidden: Collection[str]) -> list[Filter]:
-    """Every label is offered, used or not, so that the offer tells nothing."""
+    """The filters to pick from. Every label is among them, used or not, so that the list gives no verdict away."""
     offer = [
         Filter("factor", name, level)
         for name, levels in levels_in_use(context.study.db, hidden).items()
@@ -98,7 +98,7 @@ def rows_of(context: ReviewContext, search: Search, offset: int, limit: int) -> 
 
 
 def whole_words(typed: str) -> re.Pattern[str] | None:
-    """Finds any of the words, as the search index splits them."""
+    """A pattern for any of the typed words, split as the search index splits them."""
     words = re.findall(r"[^\W_]+", typed)
     return re.compile(rf"(?<![^\W_])(?:{'|'.join(words)})(?![^\W_])", re.IGNORECASE) if words else None
 
@@ -110,9 +110,9 @@ def excerpt(response: Response, typed: str = "") -> str:
             if found := words.search(text):
                 start = max(found.start() - _BEFORE_A_HIT, 0)
                 start = start and max(text.find(" ", start, found.start()) + 1, start)
-                return "…" * bool(start) + text[start : start + _EXCERPT]
+                return "…" * bool(start) + text[start : start + _EXCERPT_LENGTH]
     asked = (message_text(message) for message in response.messages if message.get("role") == "user")
-    return next(asked, "")[:_EXCERPT]
+    return next(asked, "")[:_EXCERPT_LENGTH]
 
 
 def subjects_of(study: Study, response_id: str) -> set[Subject]:

@@ -1,4 +1,7 @@
-"""Hash chains as lines of a file, and the checks that they are whole."""
+"""The label history as lines of a file, and the checks that nothing in it is altered or missing.
+
+A chain is one reviewer's entries on one copy of the study. Each entry holds the hash of the one before it.
+"""
 
 import json
 import re
@@ -18,7 +21,7 @@ from cotaudit.tabular.limits import bounded_lines
 
 _ENTRY = TypeAdapter(Entry)
 _CONFLICT_MARKERS = ("<<<<<<<", "=======", ">>>>>>>", "|||||||")
-_MEND = "Restore the file from git or from its reviewer, or move it out of the study's folder."
+_HOW_TO_FIX = "Restore the file from git or from its reviewer, or move it out of the study's folder."
 
 
 class ChainError(CotauditError):
@@ -43,7 +46,7 @@ def _parse(text: str, place: str) -> Line:
     if text.startswith(_CONFLICT_MARKERS):
         raise ChainError(f"{place}: this is a git conflict marker. Keep the longer side of the conflict, whole.")
     try:
-        row: Any = parse_json(text, place, _MEND)
+        row: Any = parse_json(text, place, _HOW_TO_FIX)
         check_value(row, place)
     except InputError as error:
         raise ChainError(str(error)) from None
@@ -60,7 +63,7 @@ def _parse(text: str, place: str) -> Line:
     except (AttributeError, KeyError, ValidationError, ValueError, OverflowError):
         well_formed = None
     if not well_formed:
-        raise ChainError(f"{place}: this is not an entry of a label history that this cotaudit can read. {_MEND}")
+        raise ChainError(f"{place}: this is not an entry of a label history that this cotaudit can read. {_HOW_TO_FIX}")
     return Line(entry, place, row.get("fingerprint"))
 
 
@@ -72,25 +75,25 @@ def _lines(path: Path) -> Iterator[Line]:
                 if text.strip():
                     yield _parse(text.strip(), f"{name}, line {number}")
     except UnicodeDecodeError:
-        raise ChainError(f"{name}: this is not UTF-8 text. {_MEND}") from None
+        raise ChainError(f"{name}: this is not UTF-8 text. {_HOW_TO_FIX}") from None
 
 
-def _extend(chain: list[Line], line: Line, mend: str) -> None:
+def _extend(chain: list[Line], line: Line, how_to_fix: str) -> None:
     entry, place = line.entry, line.place
     if entry.hash != entry.expected_hash():
-        raise ChainError(f"{place}: {describe(entry)} has been altered: it does not match its hash. {mend}")
+        raise ChainError(f"{place}: {describe(entry)} has been altered: it does not match its hash. {how_to_fix}")
     if 1 <= entry.seq <= len(chain):  # git's union merge can repeat a line
         require_same([chain[entry.seq - 1]], [line])
         return
     if entry.seq != len(chain) + 1:
         raise ChainError(
             f"{place}: entry {len(chain) + 1} of {entry.rater}'s chain {entry.chain} is missing; "
-            f"this is entry {entry.seq}. {mend}"
+            f"this is entry {entry.seq}. {how_to_fix}"
         )
     if chain and (entry.previous, entry.rater) != (chain[-1].entry.hash, chain[-1].entry.rater):
         raise ChainError(
             f"{chain[-1].place}: {describe(chain[-1].entry)} or the one after it has been altered: "
-            f"they no longer link up. {mend}"
+            f"they no longer link up. {how_to_fix}"
         )
     chain.append(line)
 
@@ -99,12 +102,12 @@ def read_chains(path: Path) -> dict[str, list[Line]]:
     """Every chain in a file, each checked from its first entry on."""
     chains: dict[str, list[Line]] = {}
     for line in _lines(path):
-        _extend(chains.setdefault(line.entry.chain, []), line, _MEND)
+        _extend(chains.setdefault(line.entry.chain, []), line, _HOW_TO_FIX)
     return chains
 
 
 def stored_chains(study: Study) -> dict[str, list[Line]]:
-    """Every chain in the database, checked likewise."""
+    """Every chain in the database, each checked from its first entry on."""
     return chains_of(study.history, study.db.path.name)
 
 

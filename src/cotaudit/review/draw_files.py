@@ -1,8 +1,8 @@
 """An audit's draws as files in annotations/, so that a clone with the same responses has the same audit.
 
 A file holds one rubric's whole audit as it stood after a draw, and never changes, so git has nothing to merge.
-Strata follow the judges' verdicts, so each item's place is sealed with a key made from the text of its response.
-That keeps it from whoever reads the file, and needs no verdicts in the clone.
+Strata follow the judges' verdicts, so each item's stratum and position are sealed (scrambled) with a key made from the
+text of its response. Somebody who reads the file learns no verdict, and a clone needs no verdicts to open it.
 """
 
 import hashlib
@@ -31,7 +31,7 @@ class Audit(NamedTuple):
 
     @property
     def code(self) -> str:
-        """The same wherever the same items were drawn in the same way, whenever that was."""
+        """An id for the audit: equal on any copy that drew the same items in the same way, at any time."""
         return digest([[draw[:-1] for draw in self.draws], sorted(self.items, key=lambda item: item.subject)])[:16]
 
 
@@ -53,8 +53,8 @@ class DrawPlan:
 
     adopt: dict[str, Audit] = field(default_factory=dict)  # by rubric
     write: list[str] = field(default_factory=list)  # rubrics whose audit no file has
-    drop: list[Path] = field(default_factory=list)  # the rivals of the draw that the user chose
-    replace: str | None = None  # the rubric whose audit here is one of those rivals
+    drop: list[Path] = field(default_factory=list)  # draws that conflict with the one that the user chose
+    replace: str | None = None  # the rubric whose audit in this copy conflicts with it too
     unopened: int = 0  # items whose response is not here
 
 
@@ -63,7 +63,7 @@ def _stored(study: Study, rubric: str) -> Audit:
 
 
 def _masked(study: Study, code: str, subject: Subject, data: bytes) -> bytes:
-    """Seals what is plain, and opens what is sealed."""
+    """XORs `data` with the subject's key, which both seals and opens it."""
     response = study.responses.get(subject.response_id)
     key = digest([code, *subject, response.messages, response.reply.reasoning or "", response.reply.text])
     return (int.from_bytes(data) ^ int.from_bytes(hashlib.shake_256(key.encode()).digest(len(data)))).to_bytes(
@@ -98,7 +98,7 @@ def _read(path: Path) -> DrawFile:
 
 
 def _open(study: Study, path: Path, file: DrawFile) -> Audit:
-    """Without the items whose response is not here. The rest are still a random sample of what is here."""
+    """The file's audit, without items whose response this copy lacks. The rest are still a random sample."""
     items = []
     for response_id, control_id, sealed in file.items:
         if study.responses.result(response_id) is not None:
@@ -129,9 +129,12 @@ def _includes(later: Audit, earlier: Audit, retired: set[str]) -> bool:
 
 
 def plan_draws(study: Study, paths: Sequence[Path], chosen: Path | None = None) -> DrawPlan:
-    """Changes nothing. Raises ChainError if two copies drew differently, unless one of the draws is `chosen`."""
+    """Compares these draw files with this copy's audits, and changes nothing.
+
+    Raises ChainError if two copies drew differently, unless one of the draws is `chosen`.
+    """
     plan = DrawPlan()
-    if study.packed_for:  # its one stratum is not the audit's, and the audit's own would unblind it
+    if study.packed_for:  # a pack has a made-up stratum, and the real strata would unblind its reviewer
         return plan
     files = {path.resolve(): _read(path) for path in [*([chosen] if chosen else []), *paths]}
     for rubric in sorted({*study.audits.rubrics(), *(file.rubric for file in files.values())}):

@@ -26,8 +26,9 @@ class Inbox:
     skipped: list[Path] = field(default_factory=list)  # in annotations/, and none of these
 
     def take(self, path: Path) -> bool:
+        """Files the path under its kind. False if it is of none."""
         with path.open("rb") as file:
-            # Without byte order marks and NULs, UTF-16 is recognised too, and then refused by name.
+            # Without byte order marks and NULs, UTF-16 is recognised too, so that reading it can name the fault.
             start = file.read(1024).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
         if record := _RECORD.match(start):
             (self.draws if record[1] == b"draw" else self.versions).append(path)
@@ -47,7 +48,7 @@ def find_files(folder: Path) -> Inbox:
         elif found.take(path) or path.name.startswith("."):
             continue
         elif path.parent == home and path.suffix == ".jsonl":
-            found.labels.append(path)  # damaged from its first line on, which reading it will say
+            found.labels.append(path)  # damaged from its first line on, as reading it will report
         elif path.suffix.lower() in _ARCHIVES:
             raise ChainError(f"{path} may hold a reviewer's labels. Unpack it there, then move the archive away.")
         elif path.name != "README.md" and not any((above / "study.toml").exists() for above in _between(home, path)):

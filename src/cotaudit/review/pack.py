@@ -29,12 +29,12 @@ class Packed:
     rater: str
     items: dict[str, int]  # by rubric
     drawn: int
-    telling_id: str | None  # one that has a model's name in it
+    telling_id: str | None  # a response id that has a model's name in it, if there is any
 
 
 def _open_items(study: Study, rubric: Rubric, rater: str, share: tuple[int, int]) -> list[Subject]:
     labels, wanted = human_labels(study, rubric), set(audit_subjects(study, rubric))
-    # Shares go by places that no label and no corrected answer can move.
+    # Shares go by place in the whole queue, so that a new label or a corrected answer moves no item to another.
     places = [item.subject for item in study.audits.queue(rubric.name)]
     places += QueueQueries(study.db, rubric).settled_before()
     blindness, chosen = Blindness(study, rater), []
@@ -49,7 +49,7 @@ def _open_items(study: Study, rubric: Rubric, rater: str, share: tuple[int, int]
 
 
 def pack(study: Study, rater: str, out: Path, share: tuple[int, int] = (1, 1)) -> Packed:
-    """The pack is built from nothing, so its database file never held what must stay unseen."""
+    """Writes the pack to `out`. It is built from nothing, so its database file never held what must stay unseen."""
     if not (rater := rater.strip()):
         raise InputError("--for is empty. Give the reviewer's name.")
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
@@ -73,8 +73,10 @@ def pack(study: Study, rater: str, out: Path, share: tuple[int, int] = (1, 1)) -
                 target.rmdir()
             (Path(scratch) / "pack").rename(target)
         models = [name.casefold() for name in stored_names(study.db, "model")]
-    telling = (id_ for id_ in ids if len(models) > 1 and any(len(m) > 2 and m in id_.casefold() for m in models))
-    return Packed(rater, {name: len(subjects) for name, subjects in work.items()}, drawn, next(telling, None))
+    with_model_name = (
+        id_ for id_ in ids if len(models) > 1 and any(len(m) > 2 and m in id_.casefold() for m in models)
+    )
+    return Packed(rater, {name: len(subjects) for name, subjects in work.items()}, drawn, next(with_model_name, None))
 
 
 def _build(study: Study, folder: Path, rater: str, work: dict[str, list[Subject]]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The label history as an export shows it, and how such a copy is told from more people's work."""
+"""Pseudonyms in an export's label history, and recognising such a copy so that no label counts twice."""
 
 import re
 from collections import deque
@@ -16,7 +16,7 @@ def is_pseudonym(name: str) -> bool:
 
 
 def pseudonyms(chains: Sequence[Sequence[Entry]], judges: Collection[str]) -> dict[str, str]:
-    """By real name. People are numbered in the order in which they began, and one who has a number keeps it."""
+    """Each real name's pseudonym, numbered by who began first. A name that is already a pseudonym stays."""
     people = dict.fromkeys(chain[0].rater for chain in sorted(chains, key=lambda chain: chain[0].created_at))
     taken = {name.casefold() for name in (*people, *judges)}
     free = (name for number in count(1) if (name := f"person-{number}") not in taken)
@@ -31,7 +31,7 @@ def is_alias(rater: str, created_at: str | None, label: str | None, stored: Entr
 
 
 def rechain(chains: list[list[Entry]], shown: Callable[[Entry], Entry]) -> list[list[Entry]]:
-    """A hash covers all that an entry says, so if `shown` changes any, the chains are hashed anew under new ids."""
+    """The chains with each entry as `shown` gives it. If that changes any, all get new hashes and new ids."""
     changed = [list(map(shown, chain)) for chain in chains]
     if changed == chains:
         return chains
@@ -55,12 +55,12 @@ def rechain(chains: list[list[Entry]], shown: Callable[[Entry], Entry]) -> list[
 
 
 def _origin(first: Entry) -> str:
-    """How the id of every exported copy of this chain ends. It names nobody."""
+    """The ending that the ids of all exported copies of this chain share. It gives no name away."""
     return first.chain[_RANK:] if is_pseudonym(first.rater) else digest(first.hash)[:12]
 
 
 def copies(firsts: Iterable[Entry]) -> Iterator[tuple[str, str]]:
-    """Given chains' first entries, the ids of each two that hold the same work by way of an export, in that order."""
+    """Given chains' first entries, the ids (earlier, later) of each two that are one chain, copied by an export."""
     seen: dict[str, str] = {}
     for first in firsts:
         for origin in {first.chain[_RANK:], digest(first.hash)[:12]}:

@@ -18,7 +18,7 @@ from cotaudit.store.study import Study
 
 PRACTICE_SIZE = 20
 EVERYONE = 1_000_000  # the room on an item that any number of people may take at once
-_ROWS_A_QUERY = 256
+_ROWS_PER_QUERY = 256
 
 # label: blind. answer: read off the letter that a reply gave. settle and look: everything is shown.
 Mode: TypeAlias = Literal["label", "answer", "settle", "look"]
@@ -31,10 +31,10 @@ class Queue:
     about: str
     mode: Mode
     members: Callable[[ReviewContext], Iterable[Subject]]
-    # How many people could still usefully take a member: 0 if this reviewer is not one of them.
+    # A member's room: how many more people could usefully take it, or 0 if this reviewer is not one of them.
     room: Callable[[ReviewContext, Subject, Labels], int]
-    telling: bool = False  # being in it hints at a verdict or a label, so it leaves out what must stay blind
-    selection: Selection | None = None  # where the members are too many to count one by one
+    revealing: bool = False  # membership hints at a verdict or a label, so what must stay blind is left out
+    selection: Selection | None = None  # lets SQL count the members, where they are too many to load
     listed: bool = False  # a given list, which is shown whole
 
 
@@ -68,8 +68,9 @@ def _permutation(last: int, seed: int) -> Iterator[int]:
 
 
 def _walk(context: ReviewContext, selection: Selection) -> Iterator[Subject]:
+    """The selection in a seeded order, read a batch at a time so that a large study opens at once."""
     rows = _permutation(context.queries.last_row(), context.study.config.seed)
-    while batch := list(islice(rows, _ROWS_A_QUERY)):
+    while batch := list(islice(rows, _ROWS_PER_QUERY)):
         yield from context.queries.in_rows(batch, selection)
 
 
@@ -85,12 +86,12 @@ def _practice_set(context: ReviewContext) -> list[Subject]:
     return _shuffled(context, [*begun, *rest])
 
 
-def _met(context: ReviewContext, labels: Labels) -> bool:
+def _labelled_or_skipped(context: ReviewContext, labels: Labels) -> bool:
     return context.rater in labels.latest or context.rater in labels.skipped_by
 
 
 def _room_for_blind_labels(context: ReviewContext, subject: Subject, labels: Labels) -> int:
-    missing = 0 if _met(context, labels) else blind_labels_missing(context.study, subject, labels)
+    missing = 0 if _labelled_or_skipped(context, labels) else blind_labels_missing(context.study, subject, labels)
     # A label from someone who has seen the verdicts is worth having only where there is no other.
     return 0 if missing and labels.latest and context.blindness.has_seen(subject) else missing
 
@@ -101,7 +102,7 @@ def _room_for_second(context: ReviewContext, subject: Subject, labels: Labels) -
 
 
 def _room_for_first(context: ReviewContext, subject: Subject, labels: Labels) -> int:
-    return not (labels.latest or labels.ruling or _met(context, labels))
+    return not (labels.latest or labels.ruling or _labelled_or_skipped(context, labels))
 
 
 def _room_if_skipped(context: ReviewContext, subject: Subject, labels: Labels) -> int:
@@ -152,7 +153,7 @@ QUEUES = {
             "One small set for all, to tune a judge on",
             "label",
             _practice_set,
-            lambda context, subject, labels: 0 if _met(context, labels) else EVERYONE,
+            lambda context, subject, labels: 0 if _labelled_or_skipped(context, labels) else EVERYONE,
         ),
         Queue(
             "judges-disagree",
@@ -161,7 +162,7 @@ QUEUES = {
             "label",
             lambda context: _walk(context, "judges_differ"),
             _room_for_first,
-            telling=True,
+            revealing=True,
             selection="judges_differ",
         ),
         Queue(
@@ -196,7 +197,7 @@ QUEUES = {
             "settle",
             lambda context: _shuffled(context, context.queries.labelled_differently()),
             lambda context, subject, labels: labels.disputed,
-            telling=True,
+            revealing=True,
         ),
         Queue(
             "judge-vs-person",
@@ -205,7 +206,7 @@ QUEUES = {
             "settle",
             lambda context: _shuffled(context, context.queries.labelled_unlike_a_judge()),
             _room_if_against_a_judge,
-            telling=True,
+            revealing=True,
         ),
         Queue(
             "borderline",
@@ -214,7 +215,7 @@ QUEUES = {
             "settle",
             lambda context: _shuffled(context, context.queries.with_entry("flag")),
             _room_if_flagged,
-            telling=True,
+            revealing=True,
         ),
         Queue(
             "overruled",
@@ -223,7 +224,7 @@ QUEUES = {
             "look",
             lambda context: _shuffled(context, context.queries.labelled_differently()),
             _room_if_overruled,
-            telling=True,
+            revealing=True,
         ),
     )
 }
@@ -241,7 +242,7 @@ def listed(title: str, subjects: Sequence[Subject], mode: Mode = "label") -> Que
 
 
 def progress(context: ReviewContext, queue: Queue) -> Progress:
-    hidden = context.blindness.hidden_responses() if queue.telling else set()
+    hidden = context.blindness.hidden_responses() if queue.revealing else set()
     if queue.selection:
         left = total = context.queries.count_untouched(queue.selection, hidden)
         members: Iterable[Subject] = context.queries.touched(queue.selection)
@@ -269,7 +270,7 @@ def _dealt_with(context: ReviewContext, queue: Queue, subject: Subject, labels: 
 
 
 def first_context(study: Study, rater: str, queue: Queue) -> ReviewContext:
-    """Under the first rubric that has something for this reviewer in the queue."""
+    """The context to open the app in: the first rubric that has something for this reviewer in the queue."""
     contexts = [ReviewContext(study, rater, rubric) for rubric in rubrics_in_use(study) or study.rubrics.values()]
     if len(contexts) > 1:
         for context in contexts:
@@ -295,7 +296,7 @@ class Advice(NamedTuple):
 
 
 def advise(counts: Mapping[str, Progress], rubric: str) -> Advice | None:
-    """None until enough of the queues have been counted."""
+    """What the reviewer should do next. None until enough of the queues have been counted."""
     audit = counts.get("audit")
     if audit and audit.left:
         return Advice("audit", f"Label the audit: {audit.left:,} left. It is what makes the claims trustworthy.")

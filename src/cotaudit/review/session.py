@@ -19,7 +19,7 @@ BACK_AFTER_RESTART = 50  # how many earlier labels `back` can still reach
 
 
 class CannotUndoError(CotauditError):
-    """There is nothing to take back, or it has to stand."""
+    """There is nothing to take back, or the last label may no longer be taken back."""
 
 
 @dataclass(slots=True)
@@ -42,36 +42,36 @@ class Session:
         self._rubric = "" if queue.mode == "answer" else context.rubric.name
         self._leases = Leases(context.study.db, context.rater, self._rubric, queue.name)
         self._steps: list[_Step] = []
-        self._trail: list[Subject] = []
+        self._visited: list[Subject] = []
         self._members: Iterator[Subject] = iter(())
-        self._put_off: list[Subject] = []  # their turn came while someone else had them
+        self._deferred: list[Subject] = []  # their turn came while someone else had them
         self._held: Subject | None = None
         if queue.listed:
             subjects = list(queue.members(context))
-            hidden = context.blindness.hidden_responses() if queue.telling else set()
-            self._trail = [subject for subject in subjects if subject.response_id not in hidden]
+            hidden = context.blindness.hidden_responses() if queue.revealing else set()
+            self._visited = [subject for subject in subjects if subject.response_id not in hidden]
             self.position = sum(subject.response_id not in hidden for subject in subjects[:start])
             return
         if queue.mode == "label" and queue.name != "practice":
             earlier = context.queries.last_labelled(context.rater, BACK_AFTER_RESTART)
-            self._trail = [subject for subject in earlier if context.rater in context.labels(subject).latest]
-        self.position = len(self._trail)
+            self._visited = [subject for subject in earlier if context.rater in context.labels(subject).latest]
+        self.position = len(self._visited)
         members = queue.members(context)
-        # A walk through the whole study is not made just to check where I was.
+        # Resume at the item last held. A selection is too large to search, so `_room` alone checks the item.
         if (last := self._leases.last_held()) and (queue.selection or last in members):
-            self._put_off.append(last)
+            self._deferred.append(last)
         self._members = iter(members)
         self._take_next()
 
     @property
     def subject(self) -> Subject | None:
-        """None once the queue has nothing more."""
-        return self._trail[self.position] if self.position < len(self._trail) else None
+        """The item in view. None once the queue has nothing more."""
+        return self._visited[self.position] if self.position < len(self._visited) else None
 
     @property
     def length(self) -> int:
         """How many items are within reach of `back` and `forward`."""
-        return len(self._trail)
+        return len(self._visited)
 
     @property
     def finished(self) -> int:
@@ -79,9 +79,9 @@ class Session:
         return len({step.subject for step in self._steps if step.finishes})
 
     @property
-    def passed_over(self) -> int:
+    def without_ruling(self) -> int:
         """How many items that came up for a ruling still have none."""
-        return sum(self._room(subject) > 0 for subject in self._trail) if self.role == "adjudicator" else 0
+        return sum(self._room(subject) > 0 for subject in self._visited) if self.role == "adjudicator" else 0
 
     @property
     def mine(self) -> Opinion:
@@ -101,7 +101,7 @@ class Session:
         return True
 
     def forward(self) -> bool:
-        """Refuses to pass a new item of a blind queue: the audit must know that it was reached, so that is a skip."""
+        """Moves on, but not past an undecided item of a blind queue: the audit needs that recorded as a skip."""
         subject, blind = self.subject, self.queue.mode in ("label", "answer") and not self.queue.listed
         if subject and blind and not self._is_finished(subject) and self._room(subject):
             return False
@@ -109,28 +109,29 @@ class Session:
         return True
 
     def advance(self) -> None:
-        self.position = min(self.position + 1, len(self._trail))
+        self.position = min(self.position + 1, len(self._visited))
         if self.queue.listed:
             return
         if self.subject is None:
             self._take_next()
-        elif self.subject != self._held and self.position == len(self._trail) - 1 and self._lease(self.subject):
+        elif self.subject != self._held and self.position == len(self._visited) - 1 and self._lease(self.subject):
             self._held = self.subject
 
     def _is_finished(self, subject: Subject) -> bool:
         return any(step.finishes and step.subject == subject for step in reversed(self._steps))
 
     def _candidates(self) -> Iterator[Subject]:
-        """Goes through `chain`, which has no close(), so that stopping here leaves the members' walk open."""
-        yield from chain(list(self._put_off), self._members)
+        """The deferred items, the rest of the queue, then the whole queue once more."""
+        # `chain` has no close(), so a caller that stops early leaves `_members` open for the next call.
+        yield from chain(list(self._deferred), self._members)
         self._members = iter(self.queue.members(self.context))  # others may have added or given up items meanwhile
         yield from chain(self._members)
 
     def _take_next(self) -> None:
-        met = set(self._trail)
+        met = set(self._visited)
         for subject in self._candidates():
             if subject not in met and self._room(subject) and self._lease(subject):
-                self._trail.append(subject)
+                self._visited.append(subject)
                 self._held = subject
                 return
         self.release()
@@ -139,10 +140,10 @@ class Session:
         context, queue = self.context, self.queue
         room = queue.room(context, subject, context.labels(subject))
         applies = room and (queue.listed or queue.mode == "answer" or context.queries.applies(subject))
-        if applies and (not queue.telling or context.blindness.may_see(subject)):
+        if applies and (not queue.revealing or context.blindness.may_see(subject)):
             return room
-        if subject in self._put_off:
-            self._put_off.remove(subject)
+        if subject in self._deferred:
+            self._deferred.remove(subject)
         return 0
 
     def _is_free(self, subject: Subject) -> bool:
@@ -153,20 +154,21 @@ class Session:
         return len(holders) < self._room(subject)
 
     def _lease(self, subject: Subject) -> bool:
+        """Reserves the item for me. If others hold it, defers it and returns False."""
         free = self._is_free(subject)
         if free:
             # Without a lease, the worst is a label too many. That is no reason to stop a reviewer reading.
             with suppress(StoreError), self.context.study.db.writing():
                 if free := self._is_free(subject):
                     self._leases.hold(subject, LEASE_SECONDS)
-        if free and subject in self._put_off:
-            self._put_off.remove(subject)
-        elif not free and subject not in self._put_off:
-            self._put_off.append(subject)
+        if free and subject in self._deferred:
+            self._deferred.remove(subject)
+        elif not free and subject not in self._deferred:
+            self._deferred.append(subject)
         return free
 
     def renew(self) -> None:
-        """Call well within LEASE_SECONDS, for as long as the reviewer is there."""
+        """Keeps my item reserved. Call well within LEASE_SECONDS, for as long as the reviewer is there."""
         self._hold(LEASE_SECONDS)
 
     def release(self) -> None:
@@ -197,7 +199,7 @@ class Session:
         return entry
 
     def label(self, name: str) -> Entry:
-        """A ruling, in a queue for settling."""
+        """Saves my label, which in a queue for settling is a ruling."""
         earlier = self.context.labels(self._in_view).latest.get(self.context.rater)
         practice = self.queue.name == "practice" or (earlier and earlier.data.get("practice"))
         note = self.mine.note if self.role == "reviewer" else None
@@ -239,7 +241,7 @@ class Session:
         step = self._steps[-1]
         first = step.entries[0]
         if first.kind == "label" and first.blind and self.context.blindness.has_seen(first.subject):
-            self.position = self._trail.index(step.subject)
+            self.position = self._visited.index(step.subject)
             raise CannotUndoError("A blind label stands once you have revealed. Label again to change your mind.")
         history = self.context.study.history
         with self.context.study.db.writing():
@@ -247,20 +249,20 @@ class Session:
                 who = (entry.subject, entry.rater, entry.rubric, entry.rubric_version, entry.role)
                 history.append(Entry("retract", *who, value=entry.hash, blind=entry.blind))
         self._steps.pop()
-        self.position = self._trail.index(step.subject)
+        self.position = self._visited.index(step.subject)
         if step.finishes and not self.queue.listed and self._room(step.subject):
             self._return_to(step.subject)
         return first
 
     def _return_to(self, subject: Subject) -> None:
         """The item is mine to decide again, so the one that I had taken after it goes back to the queue."""
-        self._trail.remove(subject)
+        self._visited.remove(subject)
         if self._held and self._held != subject and not any(step.subject == self._held for step in self._steps):
-            self._trail.remove(self._held)
-            self._put_off.insert(0, self._held)
-            self._trail.append(subject)
+            self._visited.remove(self._held)
+            self._deferred.insert(0, self._held)
+            self._visited.append(subject)
         else:
-            self._trail.insert(self.position, subject)
-        self.position = self._trail.index(subject)
+            self._visited.insert(self.position, subject)
+        self.position = self._visited.index(subject)
         self._held = subject
         self.renew()

@@ -1,4 +1,4 @@
-"""Which of people's labels count, and what those of one subject come to."""
+"""Which of people's labels count, and how a subject's labels are settled into one."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -21,15 +21,15 @@ _label = attrgetter("value")
 class Labels:
     """The standing labels of one subject under one rubric.
 
-    One name on two copies of the study may be one person or two. So it has one vote, and where its labels differ
-    it agrees with nobody.
+    The same name on two copies of the study may be one person or two. Such a name has one vote, and if its labels
+    differ between the copies, it agrees with nobody.
     """
 
     latest: dict[str, Entry] = field(default_factory=dict)  # by reviewer
     blind: dict[str, Entry] = field(default_factory=dict)  # by reviewer: the last made before any reveal
     ruling: Entry | None = None  # the last adjudicator's
     skipped_by: set[str] = field(default_factory=set)
-    # What the same names said on other copies, and the three above did not replace.
+    # Labels under the same names from other copies, which `latest`, `blind` and `ruling` did not replace.
     other_latest: Sequence[Entry] = ()
     other_blind: Sequence[Entry] = ()
     other_rulings: Sequence[Entry] = ()
@@ -66,7 +66,7 @@ class Labels:
         return {who for who, labels in Counter(each[:2] for each in said).items() if labels > 1}
 
     def says(self, yes: Collection[str]) -> bool | None:
-        """Settled for one claim: reviewers need only agree on which side of its split the subject lies."""
+        """Whether the settled label is in `yes`, or None if open. Reviewers need only agree on yes or no."""
         return self._decide(lambda entry: entry.value in yes, blind=False)
 
     def audit_says(self, yes: Collection[str]) -> bool | None:
@@ -74,7 +74,7 @@ class Labels:
         return self._decide(lambda entry: entry.value in yes, blind=True)
 
     def yes_share(self, yes: Collection[str], *, blind: bool = True) -> float | None:
-        """What `audit_says` (or `says`, if not `blind`) as 1 or 0; for an open item, the share of yes votes.
+        """`audit_says` (or `says`, if not `blind`) as 1 or 0; for an open item, the share of yes votes.
 
         Each reviewer has one vote, which for the audit is their blind one. None if there is no label to go by.
         """
@@ -94,7 +94,7 @@ class Labels:
         return [*self.blind.values(), *self.other_blind] if blind else [*self.latest.values(), *self.other_latest]
 
     def _decide(self, side: Callable[[Entry], Side], *, blind: bool) -> Side | None:
-        """For the audit, the blind labels and the latest ones must come to the same."""
+        """The side that the votes settle on, if any. With `blind`, blind and latest labels must settle alike."""
         if self.ruling:
             return _winner(self._rulings(), side, by_majority=False)
         latest = _winner(self._votes(blind=False), side, by_majority=self.by_majority)
@@ -127,16 +127,16 @@ def present_wordings(study: Study, rubric: Rubric) -> set[str | None]:
     return codes
 
 
-def counting(study: Study, rubric: Rubric, entries: Iterable[Entry]) -> list[Entry]:
+def entries_that_count(study: Study, rubric: Rubric, entries: Iterable[Entry]) -> list[Entry]:
     """The standing entries, without the labels and skips that were given under another meaning of the rubric."""
     codes = present_wordings(study, rubric)
     return [entry for entry in standing(entries) if study.history.wording(entry) in codes]
 
 
-def _fold(study: Study, rubric: Rubric, entries: Iterable[Entry]) -> dict[Subject, Labels]:
-    """Takes entries in history order."""
+def _by_subject(study: Study, rubric: Rubric, entries: Iterable[Entry]) -> dict[Subject, Labels]:
+    """Each subject's labels. `entries` must be in history order."""
     given = defaultdict(list)
-    for entry in counting(study, rubric, entries):
+    for entry in entries_that_count(study, rubric, entries):
         if entry.kind in ("label", "skip"):
             given[entry.subject].append(entry)
     names, by_majority = rubric.label_names, study.config.audit.settle == "majority"
@@ -169,12 +169,12 @@ def _labels(entries: list[Entry], names: Collection[str], by_majority: bool) -> 
 
 
 def human_labels(study: Study, rubric: Rubric) -> dict[Subject, Labels]:
-    """For each subject that somebody has reached under the rubric's present meaning."""
-    return _fold(study, rubric, study.history.of_rubric(rubric.name))
+    """The labels of each subject that somebody has labelled or skipped under the rubric's present meaning."""
+    return _by_subject(study, rubric, study.history.of_rubric(rubric.name))
 
 
 def labels_of(study: Study, rubric: Rubric, subject: Subject) -> Labels:
-    return _fold(study, rubric, study.history.about(subject, rubric.name)).get(subject) or Labels()
+    return _by_subject(study, rubric, study.history.about(subject, rubric.name)).get(subject) or Labels()
 
 
 def older_labels(study: Study, rubric: Rubric) -> list[Entry]:

@@ -1,4 +1,4 @@
-"""Keeps the label history and the draws level between the database and annotations/."""
+"""Merges the label history and the draws between the database and annotations/, in both directions."""
 
 import json
 import re
@@ -23,7 +23,7 @@ from cotaudit.review.chains import (
 from cotaudit.review.draw_files import DrawPlan, draw_file, plan_draws
 from cotaudit.review.inbox import ANNOTATIONS, DROPPED, Inbox, file_digest, find_files
 from cotaudit.review.pseudonyms import copies, is_pseudonym
-from cotaudit.review.wordings import learn_versions, read_versions, write_versions
+from cotaudit.review.rubric_edits import learn_versions, read_versions, write_versions
 from cotaudit.store.connection import Connection
 from cotaudit.store.history import History
 from cotaudit.store.responses import Responses
@@ -74,7 +74,7 @@ def chain_file(study: Study, entry: Entry) -> Path:
 
 
 def _fingerprints(responses: Responses) -> Fingerprints:
-    """Tells two studies apart even where both number their responses 1, 2, 3."""
+    """A hash of each response's text, which tells two studies apart even if both number their responses 1, 2, 3."""
 
     @cache
     def of(response_id: str) -> str | None:
@@ -118,11 +118,11 @@ def _read_files(study: Study, inbox: Inbox, stored: dict[str, list[Line]]) -> _F
             _require_our_responses(lines[len(ours) :], fingerprint)
             files.lengths[path, name] = len(lines)
             files.longest[name] = max(files.longest.get(name, []), lines, key=len)
-    _leave_out_doubles(stored, files.longest)
+    _leave_out_pseudonym_copies(stored, files.longest)
     return files
 
 
-def _leave_out_doubles(stored: dict[str, list[Line]], sent: dict[str, list[Line]]) -> None:
+def _leave_out_pseudonym_copies(stored: dict[str, list[Line]], sent: dict[str, list[Line]]) -> None:
     """A chain and its copy under a pseudonym would count as two people who always agree."""
     chains = sent | stored
     firsts = (lines[0].entry for lines in chains.values())
@@ -182,8 +182,8 @@ def _merge(study: Study, waiting: _Waiting) -> int:
     return len(entries) + len(waiting.draws.adopt)
 
 
-def _has_news(study: Study, inbox: Inbox) -> bool:
-    """Goes by hashes alone, which is many times quicker than checking the chains."""
+def _has_unknown_entries(study: Study, inbox: Inbox) -> bool:
+    """Compares hashes only, which is many times quicker than checking the chains."""
     known = study.history.hashes() if inbox.labels or inbox.databases else set()
     for path in inbox.databases:
         with closing(Connection(path)) as db:
@@ -212,7 +212,7 @@ def merge_waiting(study: Study) -> int:
         waits = (
             (inbox.draws and plan_draws(study, inbox.draws).adopt)
             or read_versions(inbox.versions).items() - (study.history.told_wordings() or {}).items()
-            or (_has_news(study, inbox) and _waiting(study, inbox).entries)
+            or (_has_unknown_entries(study, inbox) and _waiting(study, inbox).entries)
         )
     if not waits:
         return 0
@@ -221,7 +221,7 @@ def merge_waiting(study: Study) -> int:
 
 
 def sync(study: Study, use_draw: Path | None = None) -> Synced:
-    """Checks everything before it changes anything, and only ever adds to a file."""
+    """Merges both ways. Checks everything before it changes anything, and only ever adds to a file."""
     fingerprint = _fingerprints(study.responses)
     with study.db.writing():
         inbox = find_files(study.folder)

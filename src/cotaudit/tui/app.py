@@ -28,6 +28,7 @@ from cotaudit.tui.screens.labelling import ReviewScreen
 from cotaudit.tui.screens.rulings import AdjudicateScreen, AnswerScreen
 from cotaudit.tui.widgets.keyboard import KeyClock, Pace, TextBox, sent_at
 
+# Quiet colours, for hours of reading.
 DARK = Theme(
     "cotaudit-dark",
     primary="#7aa2f7",
@@ -142,22 +143,22 @@ class ReviewApp(App[None]):
                 self.study.db.set_setting(self._theme_setting, self.theme)
 
     def notify(self, message: str, **options: Any) -> None:
-        """Never markup, and never a control character, whoever calls."""
+        """Shows the message as it is: markup is not read, and control characters are made visible."""
         super().notify(literal(message), **{**options, "markup": False})
 
     def open_queue(self, queue: Queue, start: int = 0) -> None:
         self.push_screen(_SCREENS[queue.mode](queue, start=start))
 
     def open_subjects(self, title: str, subjects: Sequence[Subject], *, mode: Mode = "label", start: int = 0) -> None:
-        """Over the present screen. Modes: label (blind until v), look (revealed) and settle (Adjudicate)."""
-        if not self.context.rubric.about_pairs:  # its labels are on responses, whichever pair led to one
+        """Opens a list over this screen. Modes: label (blind until v), look (revealed) and settle (Adjudicate)."""
+        if not self.context.rubric.about_pairs:  # then a label is on the response, whichever pair it came from
             responses = [Subject(subject.response_id) for subject in subjects]
             subjects = list(dict.fromkeys(responses))
             start = subjects.index(responses[start]) if start < len(responses) else 0
         self.open_queue(listed(title, subjects, mode), start)
 
     def pop_screen(self) -> AwaitComplete:
-        # Unmounting comes too late for this: it would end the lease of the screen that opens next.
+        # Released here, since unmounting comes later and would end the lease of the screen that opens next.
         if isinstance(screen := self.screen, ReviewScreen) and screen.opened:
             screen.session.release()
         return super().pop_screen()

@@ -38,18 +38,18 @@ class Shell(Protocol):
 
 
 class StudyScreen(Screen[None]):
-    """Its bindings, with their tooltips, also make its help and its part of the command palette."""
+    """A screen of the app. Its bindings, with their tooltips, also make its help and its palette commands."""
 
     HELP = ""  # a few sentences above the keys
 
     @property
-    def review_app(self) -> Shell:
+    def shell(self) -> Shell:
         return cast(Shell, self.app)
 
     @property
     def context(self) -> ReviewContext:
         """The study, the reviewer, the rubric in use, and `blindness`."""
-        return self.review_app.context
+        return self.shell.context
 
     def set_header(self, title: str, *details: Content) -> None:
         """Fills the `Line(id="header")` that a screen yields first."""
@@ -65,7 +65,7 @@ class Counted(Message):
 
 
 def count_queues(screen: StudyScreen, queues: Sequence[Queue]) -> None:
-    """Posts a `Counted` to the screen for each queue. A new count cancels one that is under way."""
+    """Counts in a thread, and posts a `Counted` to the screen for each queue. Cancels any count under way."""
     folder, rater, rubric, app = screen.context.study.folder, screen.context.rater, screen.context.rubric, screen.app
 
     def count() -> None:

@@ -26,10 +26,14 @@ from cotaudit.tui.widgets.keyboard import TextBox
 from cotaudit.tui.widgets.rows import Rows, columns, ending
 from cotaudit.tui.widgets.text import MUTED, SEPARATOR, one_line, plain
 
+TYPING_PAUSE_SECONDS = 0.2
+_WIDEST_FACTOR = 26  # columns
 _STEPS = {"down": 1, "up": -1, "pagedown": 10, "pageup": -10}
 
 
 class FilterPicker(ModalScreen[Filter | None]):
+    """The list from which a filter is picked."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss", "Close"),
         *(Binding(key, f"move({step})", priority=True) for key, step in _STEPS.items()),
@@ -62,7 +66,7 @@ class FilterPicker(ModalScreen[Filter | None]):
 
     def _line(self, each: Filter) -> Content:
         tick = plain("✓ " if each in self._active else "  ", "bold $text-success")
-        return Content.assemble(tick, one_line(str(each)), plain("  ◉ opening reveals" * each.telling, MUTED))
+        return Content.assemble(tick, one_line(str(each)), plain("  ◉ opening reveals" * each.revealing, MUTED))
 
     def action_move(self, step: int) -> None:
         self._rows.action_move(step)
@@ -77,10 +81,10 @@ class FilterPicker(ModalScreen[Filter | None]):
             self.dismiss()
 
 
-_DEEDS = {"skip": "skipped", "reveal": "revealed", "note": "wrote a note", "evidence": "marked evidence"}
+_ACTIONS = {"skip": "skipped", "reveal": "revealed", "note": "wrote a note", "evidence": "marked evidence"}
 
 
-def _deed(entry: Entry) -> str:
+def _action(entry: Entry) -> str:
     if entry.kind == "label":
         how = "ruled" if entry.role == "adjudicator" else "labelled"
         blind = "" if entry.role == "adjudicator" else ", blind" if entry.blind else ", after a reveal"
@@ -89,23 +93,25 @@ def _deed(entry: Entry) -> str:
         return "flagged as borderline" if entry.value else "cleared the flag"
     if entry.kind == "answer":
         return f"corrected the answer to {entry.value or 'none'}"
-    return _DEEDS.get(entry.kind, "took an entry back")
+    return _ACTIONS.get(entry.kind, "took an entry back")
 
 
-def _told(event: Entry | Verdict, retracted: set[str | None]) -> Content:
+def _event_text(event: Entry | Verdict, retracted: set[str | None]) -> Content:
     if isinstance(event, Verdict):
-        who, deed = f"{event.judge} (judge, version {event.judge_version})", event.label or "failed"
+        who, action = f"{event.judge} (judge, version {event.judge_version})", event.label or "failed"
         remark, quote = event.failure or event.reason, event.quote
     else:
-        who, deed = event.rater, _deed(event) + " (taken back)" * (event.hash in retracted)
+        who, action = event.rater, _action(event) + " (taken back)" * (event.hash in retracted)
         remark, quote = event.note, event.data.get("quote")
     scope = [event.rubric, event.subject.control_id and f"against {event.subject.control_id}"]
-    head = [one_line(who, "bold"), one_line(deed, "$text-accent"), *(one_line(each, MUTED) for each in scope if each)]
+    head = [one_line(who, "bold"), one_line(action, "$text-accent"), *(one_line(each, MUTED) for each in scope if each)]
     lines = [SEPARATOR.join(head), plain(remark or ""), one_line(f"“{quote}”" if quote else "", f"italic {MUTED}")]
     return Content("\n").join(line for line in lines if line.plain)
 
 
 class HistoryScreen(Sheet):
+    """Everything that judges and people have said of one response."""
+
     HEADING = "History (times in UTC)"
 
     def __init__(self, result: Result, events: Sequence[Entry | Verdict]) -> None:
@@ -120,17 +126,15 @@ class HistoryScreen(Sheet):
         yield Static(about, classes="paragraph")
         retracted = {each.value for each in self._events if isinstance(each, Entry) and each.kind == "retract"}
         for event in self._events:
-            yield sheet_entry(one_line(event.created_at[:16].replace("T", " "), MUTED), _told(event, retracted), 18)
-
-
-TYPING_PAUSE_SECONDS = 0.2
-_WIDEST_FACTOR = 26
+            yield sheet_entry(
+                one_line(event.created_at[:16].replace("T", " "), MUTED), _event_text(event, retracted), 18
+            )
 
 
 @dataclass(frozen=True)
 class _Hidden:
     ids: set[str]
-    draws: int  # one more draw hides more
+    draws: int  # how many were made when `ids` was read; after a new one, it must be read again
 
 
 class BrowseScreen(PageScreen):
@@ -159,7 +163,7 @@ class BrowseScreen(PageScreen):
         self._search: Search | None = None
         self._total: int | None = None
         self._pause: Timer | None = None
-        self._telling = False  # of the page in view, which can lag behind the filters
+        self._revealing = False  # whether the page in view, which can lag behind, had a revealing filter
         self._words = ""
 
     def body(self) -> ComposeResult:
@@ -193,7 +197,7 @@ class BrowseScreen(PageScreen):
         return max(self.rows.size.height - 1, 1)
 
     def _fetch(self) -> None:
-        """The page first and the count after it, as only the count grows with the study."""
+        """Loads the pointer's page. The total is counted afterwards, since only that is slow in a large study."""
         if (hidden := self._hidden) is None:
             return
         if hidden.draws != draws_made(self.context.study.db):
@@ -208,7 +212,7 @@ class BrowseScreen(PageScreen):
 
         def take(found: tuple[Search, list[Row]]) -> None:
             search, self._page = found
-            self._first, self._words, self._telling = first, words, any(each.telling for each in filters)
+            self._first, self._words, self._revealing = first, words, any(each.revealing for each in filters)
             if first and not self._page:  # the list has shrunk
                 self._start_again()
                 return
@@ -250,7 +254,7 @@ class BrowseScreen(PageScreen):
 
     def _show_rows(self) -> None:
         self._show_total()
-        about = "Enter reveals a row and opens it; v reveals the page." if self._telling else "Rows open blind."
+        about = "Enter reveals a row and opens it; v reveals the page." if self._revealing else "Rows open blind."
         self.set_status(about, len(self._hidden.ids) if self._hidden else 0)
         if not self._page:
             narrowed = self._filters or self._words.strip()
@@ -266,7 +270,7 @@ class BrowseScreen(PageScreen):
         self.rows.show_page(heading, lines, self._first, max(self._total or 0, self._first + len(lines)))
 
     def _cells(self, row: Row) -> tuple[dict[str, Content], ...]:
-        if self._telling and row.opinions is None:
+        if self._revealing and row.opinions is None:
             return {}, {}, {"text": plain("○ not revealed", f"italic {MUTED}")}
         result, start = row.result, {"response": ending(row.subject.response_id, self.rows.room // 4)}
         if self.wide:
@@ -304,7 +308,7 @@ class BrowseScreen(PageScreen):
     def _open(self) -> None:
         if self._pointed:
             subjects, at = [row.subject for row in self._page], self.rows.index - self._first
-            self.open("Browse", subjects, "look" if self._telling else "label", start=at)
+            self.open("Browse", subjects, "look" if self._revealing else "label", start=at)
 
     def action_search(self) -> None:
         self.set_focus(self._input)

@@ -13,7 +13,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from cotaudit.tui.screens.base import Shell
-from cotaudit.tui.widgets.text import plain
+from cotaudit.tui.widgets.text import MUTED, plain
 
 
 def documented_keys(screen: Screen[Any]) -> dict[str, list[Binding]]:
@@ -87,4 +87,4 @@ class GuideScreen(Sheet):
         yield Static()
         for line in rubric.guidance.strip().splitlines():
             yield sheet_entry(plain("•"), line[2:], 2) if line.startswith("- ") else Static(plain(line))
-        yield Static(plain(f"\nRubric {rubric.name}, version {rubric.version}", "$foreground-muted"))
+        yield Static(plain(f"\nRubric {rubric.name}, version {rubric.version}", MUTED))

@@ -15,15 +15,17 @@ from textual.widgets.option_list import Option
 from cotaudit.review.blindness import ReviewContext, rubrics_in_use
 from cotaudit.review.queues import QUEUES, Progress, advise
 from cotaudit.tui.screens.base import Counted, StudyScreen, count_queues
-from cotaudit.tui.widgets.text import Line, one_line, plain
+from cotaudit.tui.widgets.text import MUTED, Line, one_line, plain, progress_bar
 
 
 class Page(NamedTuple):
+    """A top-level screen. One line in PAGES gives it its key on Home, its help and its entry in the palette."""
+
     title: str
     key: str
     about: str
     screen: str  # module:Class, imported when it is first opened; the class takes no arguments
-    in_footer: bool = True  # which is full at 80 columns
+    in_footer: bool = True  # the footer has no room for all at 80 columns
 
     def make(self) -> Screen[Any]:
         screen: Screen[Any] = resolve_name(self.screen)()
@@ -42,14 +44,14 @@ PAGES = (
 )
 
 RECOUNT_SECONDS = 15
-_BAR = 24
-_GROUPS = {"audit": "Label blind", "person-vs-person": "Settle, seeing all"}
+_BAR = 24  # columns
+_GROUPS = {"audit": "Label blind", "person-vs-person": "Settle, seeing all"}  # headings, by their first queue
 
 
 def _row(title: str, about: str, left: str, mine: str, chosen: bool) -> Content:
-    style = "$foreground-muted" if left == "–" else "bold"
+    style = MUTED if left == "–" else "bold"
     pointer = "▶" if chosen else " "
-    return Content.assemble(pointer, (f" {title:<21}{left:>7}", style), f"{mine:>6}  ", (about, "$foreground-muted"))
+    return Content.assemble(pointer, (f" {title:<21}{left:>7}", style), f"{mine:>6}  ", (about, MUTED))
 
 
 def _heading(text: str) -> Option:
@@ -130,7 +132,7 @@ class HomeScreen(StudyScreen):
             self.set_header("cotaudit", one_line(self.context.study.config.name))
             self._show_rows()
             if not self._counts:
-                self.query_one("#next", Static).update(plain("Counting…", "$foreground-muted"))
+                self.query_one("#next", Static).update(plain("Counting…", MUTED))
             self.call_after_refresh(self._count)
 
     def on_screen_suspend(self) -> None:
@@ -155,23 +157,20 @@ class HomeScreen(StudyScreen):
             self._advised = advice.queue
 
     def _show_audit(self, counts: Progress) -> None:
-        line = plain("No audit is drawn yet.", "$foreground-muted")
+        line = plain("No audit is drawn yet.", MUTED)
         if counts.total:
-            done = counts.total - counts.left
-            filled = _BAR * done // counts.total
             line = Content.assemble(
                 ("Audit ", "bold"),
-                ("█" * filled, "$text-success"),
-                ("░" * (_BAR - filled), "$foreground-disabled"),
+                progress_bar(counts.total - counts.left, counts.total, _BAR),
                 f" {counts.left:,} of {counts.total:,} left for you, {counts.mine:,} labelled by you",
             )
         self.query_one("#audit", Line).show(line)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         if event.option_id in QUEUES:
-            self.review_app.action_queue(event.option_id)
+            self.shell.action_queue(event.option_id)
         elif event.option_id:
-            self.review_app.action_page(event.option_id)
+            self.shell.action_page(event.option_id)
 
     def action_rubric(self) -> None:
         context = self.context
@@ -181,6 +180,6 @@ class HomeScreen(StudyScreen):
         if not rubrics or rubrics[0].name == context.rubric.name:
             self.notify("No other rubric applies to this study's responses.")
             return
-        self.review_app.context = ReviewContext(context.study, context.rater, rubrics[0])
+        self.shell.context = ReviewContext(context.study, context.rater, rubrics[0])
         self._counts, self._advised = {}, None
         self.on_screen_resume()

@@ -21,7 +21,7 @@ from cotaudit.tui.widgets import facts
 from cotaudit.tui.widgets.document import judged_text
 from cotaudit.tui.widgets.keyboard import Pace
 from cotaudit.tui.widgets.pane import SIGNS
-from cotaudit.tui.widgets.text import SEPARATOR, Line, one_line, plain
+from cotaudit.tui.widgets.text import MUTED, SEPARATOR, Line, one_line, plain
 
 AWAY_SECONDS = 600
 MARKING = "↑↓ sentence · ←→ less or more · e saves it · esc cancels"
@@ -60,12 +60,12 @@ class ReviewScreen(ReadingScreen):
         self._mine = Opinion("", "")
         self._left: int | None = None  # as last counted, plus what had been finished by then
         self._seen = False
-        self._came_at = 0.0  # when the item in view took the place of one just decided
+        self._shown_at = 0.0  # when the item in view took the place of one just decided
 
     def on_mount(self) -> None:
         self.session = Session(self.context, self.queue, start=self._start)
-        self.set_interval(LEASE_SECONDS / 3, self._keep_up)
-        self._arrive()
+        self.set_interval(LEASE_SECONDS / 3, self._renew_lease)
+        self._load_item()
         self.opened = True
         self.refresh_bindings()
         self.call_after_refresh(self._count)
@@ -74,9 +74,9 @@ class ReviewScreen(ReadingScreen):
         if not self.queue.listed:
             count_queues(self, [self.queue])
 
-    def _keep_up(self) -> None:
+    def _renew_lease(self) -> None:
         """A reviewer who has walked away must not hold up the audit."""
-        if self.review_app.idle_seconds < AWAY_SECONDS:
+        if self.shell.idle_seconds < AWAY_SECONDS:
             self.session.renew()
             self._count()
 
@@ -93,9 +93,9 @@ class ReviewScreen(ReadingScreen):
 
     # Showing
 
-    def _arrive(self) -> None:
+    def _load_item(self) -> None:
         had_item, subject = self.item is not None, self.session.subject
-        self._revealed, self._came_at = None, 0.0
+        self._revealed, self._shown_at = None, 0.0
         self.item = load_item(self.context, subject) if subject else None
         self.set_class(self.item is None, "-finished")
         if had_item != (self.item is not None):
@@ -136,9 +136,7 @@ class ReviewScreen(ReadingScreen):
 
     def _show_facts(self, item: Item) -> None:
         echoes = len(self.panes.places("echo"))
-        count = plain(
-            f"{SIGNS['echo']} {echoes} echo{'es' * (echoes != 1)}" if self.panes.difference else "", "$foreground-muted"
-        )
+        count = plain(f"{SIGNS['echo']} {echoes} echo{'es' * (echoes != 1)}" if self.panes.difference else "", MUTED)
         answers = Content() if self.reads == "prompt" else facts.answers(item)
         question = one_line(self.context.rubric.question, "italic")
         parts = [answers, question] if self.queue.mode != "answer" and self.app.size.width >= 120 else [answers]
@@ -160,7 +158,7 @@ class ReviewScreen(ReadingScreen):
                 details.append(f"{back} back")
         self.set_header(self.queue.title, *map(plain, details))
 
-    def standing(self) -> Content:
+    def item_status(self) -> Content:
         if self.item is None or self.queue.mode == "answer":
             return Content()
         mine = self._mine
@@ -168,7 +166,7 @@ class ReviewScreen(ReadingScreen):
             plain("skipped" if mine.skipped and not mine.label else ""),
             plain("⚑ borderline" if mine.flagged else "", "$text-warning"),
             plain("✎ note" if mine.note else ""),
-            plain("◉ revealed", "$text-warning") if self._seen else plain("○ blind", "$foreground-muted"),
+            plain("◉ revealed", "$text-warning") if self._seen else plain("○ blind", MUTED),
         ]
         return SEPARATOR.join(part for part in parts if part.plain)
 
@@ -187,13 +185,13 @@ class ReviewScreen(ReadingScreen):
 
     def advance(self) -> None:
         self.session.advance()
-        self._arrive()
-        self._came_at = Pace.now()
+        self._load_item()
+        self._shown_at = Pace.now()
 
-    def is_meant(self) -> bool:
-        """Refuses a press that can't be about the item in view, and says so."""
-        pace = self.review_app.pace
-        if early := pace.pressed_at < self._came_at:
+    def is_deliberate(self) -> bool:
+        """False, with a message, for a press that came before the item showed or from a key that is held down."""
+        pace = self.shell.pace
+        if early := pace.pressed_at < self._shown_at:
             self.say("✓ Saved. Ignored a key pressed before this item showed.", "warning")
         elif pace.held:
             self.say("Ignored: the key is held down. u undoes what it saved.", "warning")
@@ -208,7 +206,7 @@ class ReviewScreen(ReadingScreen):
         return next((choice.name for choice in self.context.rubric.labels if choice.key == pressed), None)
 
     def action_choose(self, pressed: str) -> None:
-        if (name := self.label_for(pressed)) and self.is_meant():
+        if (name := self.label_for(pressed)) and self.is_deliberate():
             earlier = self.session.mine.label  # another app, under the same name, may have given it
             done = name + f" in place of {earlier}" * (earlier not in (None, name)) + ", after a reveal" * self._seen
             if self.attempt(lambda: self.session.label(name), done):
@@ -217,7 +215,7 @@ class ReviewScreen(ReadingScreen):
     def action_skip(self) -> None:
         if self._mine.label or self.queue.listed or self.queue.mode in ("settle", "look"):
             self.action_forward()
-        elif self.is_meant() and self.attempt(self.session.skip, "skipped"):
+        elif self.is_deliberate() and self.attempt(self.session.skip, "skipped"):
             self.advance()
 
     def action_flag(self) -> None:
@@ -294,7 +292,7 @@ class ReviewScreen(ReadingScreen):
             self.say(str(error), "warning")
         else:
             self.say(f"✓ Undone: {undone.value if undone.kind == 'label' else undone.kind}", "saved")
-        self._arrive()
+        self._load_item()
 
     # Moving
 
@@ -303,7 +301,7 @@ class ReviewScreen(ReadingScreen):
             self.panes.choose_sentence(-1, extend=True)
         elif self.session.back():
             self.say()
-            self._arrive()
+            self._load_item()
         else:
             self.say("This is the first item.")
 
@@ -312,7 +310,7 @@ class ReviewScreen(ReadingScreen):
             self.panes.choose_sentence(1, extend=True)
         elif self.session.forward():
             self.say()
-            self._arrive()
+            self._load_item()
         else:
             self.say("Decide this one, or skip it with s.")
 
@@ -330,7 +328,7 @@ class ReviewScreen(ReadingScreen):
         if self._revealed is None:
             self.say("Reveal it first, with v.", "warning")
         else:
-            self.review_app.open_subjects("Adjudicate", [self.item.subject], mode="settle")
+            self.shell.open_subjects("Adjudicate", [self.item.subject], mode="settle")
 
     def action_leave(self) -> None:
         if self.close_prompt():

@@ -1,4 +1,4 @@
-"""What these screens share: work in a thread, a line of news, and the ways into an item."""
+"""What the screens that look over a whole study share: work in a thread, a message line, and opening items."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -48,6 +48,8 @@ class Notes(VerticalScroll):
 
 @dataclass
 class Done(Message):
+    """From a worker: call `then` on the screen's thread."""
+
     then: Callable[[], None]
 
 
@@ -61,7 +63,7 @@ class PageScreen(StudyScreen):
     def __init__(self) -> None:
         super().__init__()
         self._loaded: tuple[int, ...] | None = None
-        self._own_context: ReviewContext | None = None
+        self._context_to_restore: ReviewContext | None = None
         self._wanted: dict[str, object] = {}  # by group, the work whose result is still of use
 
     def body(self) -> ComposeResult:
@@ -89,8 +91,8 @@ class PageScreen(StudyScreen):
     def on_screen_resume(self) -> None:
         if not self.is_active:
             return
-        if self._own_context:
-            self.review_app.context, self._own_context = self._own_context, None
+        if self._context_to_restore:
+            self.shell.context, self._context_to_restore = self._context_to_restore, None
         if (now := revision(self.context.study.db)) != self._loaded:
             self._loaded = now
             self.reload()
@@ -98,7 +100,7 @@ class PageScreen(StudyScreen):
     def in_thread(
         self, work: Callable[[ReviewContext], Found], then: Callable[[Found], None], group: str = "loading"
     ) -> None:
-        """`work` gets a study of its own. Newer work of the same group takes the place of this."""
+        """Runs `work` on its own connection, then passes its result to `then`, unless its group has newer work."""
         folder, rater, rubric = self.context.study.folder, self.context.rater, self.context.rubric
         self._wanted[group] = work
 
@@ -135,7 +137,7 @@ class PageScreen(StudyScreen):
         self.query_one("#status", Line).show(plain(text, MUTED), note)
 
     def reveal(self, subjects: Iterable[Subject]) -> None:
-        """Loads the screen again, which shows the opinions on whatever is recorded as revealed."""
+        """Records the reveal and loads the screen again, which then shows the opinions on these subjects."""
         try:
             self.context.blindness.reveal(subjects, self.context.rubric)
         except CotauditError as error:
@@ -145,16 +147,16 @@ class PageScreen(StudyScreen):
         self.reload()
 
     def open(self, title: str, subjects: Sequence[Subject], mode: Mode, *, start: int = 0, rubric: str = "") -> None:
-        """In mode `look`, each item's reveal is recorded as it comes up."""
+        """Opens the subjects, under `rubric` if given. In mode `look`, each reveal is recorded as its item shows."""
         if not self.is_active:  # enter came twice: a second copy would lie under the first, and go stale
             return
         context = self.context
         if rubric and rubric != context.rubric.name:
-            self._own_context, self.review_app.context = (
+            self._context_to_restore, self.shell.context = (
                 context,
                 ReviewContext(context.study, context.rater, context.study.rubric(rubric)),
             )
-        self.review_app.open_subjects(title, subjects, mode=mode, start=start)
+        self.shell.open_subjects(title, subjects, mode=mode, start=start)
 
     def action_leave(self) -> None:
         self.app.pop_screen()
@@ -163,7 +165,7 @@ class PageScreen(StudyScreen):
 def load_fresh(
     page: PageScreen, work: Callable[[ReviewContext, Staleness], Found], then: Callable[[Found], None]
 ) -> None:
-    """`page.in_thread`, once the study is up to date. That may write, which the work's own view of it must not."""
+    """`page.in_thread`, after refreshing the study. The refresh may write, and the work only reads: two steps."""
 
     def bring_up_to_date(context: ReviewContext) -> Staleness:
         with Study(context.study.folder) as study:

@@ -26,7 +26,7 @@ class _Item:
 
 
 def _read(context: ReviewContext) -> tuple[list[_Item], int, int]:
-    """Also gives how many await my own label, and how many responses are hidden."""
+    """The items to list, how many await my own label, and how many responses are hidden."""
     hidden, items, waiting = context.blindness.hidden_responses(), [], 0
     for subject in context.queries.practised():
         if subject.response_id in hidden or not (raters := sorted(context.labels(subject).latest)):

@@ -19,16 +19,16 @@ from cotaudit.tui.widgets.comparison import Comparison
 from cotaudit.tui.widgets.keyboard import TextBox
 from cotaudit.tui.widgets.opinions import OpinionsPanel
 from cotaudit.tui.widgets.pane import SIGNS
-from cotaudit.tui.widgets.text import Line, one_line, plain
+from cotaudit.tui.widgets.text import MUTED, Line, one_line, plain
 
 _SIDE_BY_SIDE_FROM = 100  # columns
 _ROOM_FOR_ALL_FROM = 34  # rows; with fewer, stacked panes take turns while opinions are shown
 _WITHOUT_AN_ITEM = ("back", "undo", "forward", "leave")
-_TONES = {"": "$foreground-muted", "saved": "bold $text-success", "warning": "$text-warning", "failed": "bold"}
+_TONES = {"": MUTED, "saved": "bold $text-success", "warning": "$text-warning", "failed": "bold"}
 
 
 def key(keys: str, action: str, name: str, tooltip: str, *, show: bool = False, display: str | None = None) -> Binding:
-    """With priority, Textual acts on a key before it reads the next, so fast typing can't overtake a prompt."""
+    """A priority binding: Textual acts on it before reading the next key, so fast typing can't overtake a prompt."""
     return Binding(keys, action, name, show=show, tooltip=tooltip, priority=True, key_display=display)
 
 
@@ -99,7 +99,7 @@ class ReadingScreen(StudyScreen, inherit_bindings=False):
         raise NotImplementedError
 
     def say(self, text: str = "", tone: str = "") -> None:
-        """A failure gets rows of its own, so that all of it can be read."""
+        """Shows a message in the status line. A failure gets rows of its own, so that all of it can be read."""
         failure = self.query_one("#failure", Static)
         failure.display = tone == "failed"
         if tone == "failed":
@@ -108,10 +108,10 @@ class ReadingScreen(StudyScreen, inherit_bindings=False):
         self.show_status()
 
     def show_status(self) -> None:
-        self.query_one("#status", Line).show(self._status, self.standing())
+        self.query_one("#status", Line).show(self._status, self.item_status())
 
-    def standing(self) -> Content:
-        """What stays at the end of the status line."""
+    def item_status(self) -> Content:
+        """What is always shown at the right of the status line."""
         raise NotImplementedError
 
     def ask(
@@ -215,6 +215,8 @@ class ReadingScreen(StudyScreen, inherit_bindings=False):
 
 
 class PairsScreen(ReadingScreen):
+    """The pairs behind a claim that no rubric is about: there to be read, with nothing to label."""
+
     HELP = "These are counted without a judge, so there is nothing to label. Any flagged pairs come first."
     BINDINGS: ClassVar[list[BindingType]] = [
         key("right,n", "step(1)", "Next", "To the next pair", show=True),
@@ -248,8 +250,8 @@ class PairsScreen(ReadingScreen):
         self.query_one("#difference", Line).show(one_line(self.panes.difference and f"+ {self.panes.difference[:600]}"))
         self.say()
 
-    def standing(self) -> Content:
-        return plain("read only", "$foreground-muted")
+    def item_status(self) -> Content:
+        return plain("read only", MUTED)
 
     def action_step(self, step: int) -> None:
         self._at = min(max(self._at + step, 0), len(self._subjects) - 1)

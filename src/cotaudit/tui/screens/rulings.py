@@ -14,6 +14,8 @@ _REASON_KEYS = "optional · enter goes on · esc stays, to rule again or undo"
 
 
 class AdjudicateScreen(ReviewScreen):
+    """Every opinion is in view, and a digit is a ruling."""
+
     HELP = (
         "A digit settles the item at once; then type your reason, which the reviewers will see, and press enter. "
         f"Whatever you open here is recorded as revealed to you.\n\n{LEGEND}"
@@ -27,7 +29,7 @@ class AdjudicateScreen(ReviewScreen):
 
     def action_choose(self, pressed: str) -> None:
         name = self.label_for(pressed)
-        if name and self.is_meant() and self.attempt(lambda: self.session.label(name), f"settled as {name}"):
+        if name and self.is_deliberate() and self.attempt(lambda: self.session.label(name), f"settled as {name}"):
             self.action_reveal()
             self.ask("Reason:", lambda reason: self._explain(name, reason), keys=_REASON_KEYS)
 
@@ -50,6 +52,8 @@ def _letters(item: Item) -> str:
 
 
 class AnswerScreen(ReviewScreen):
+    """One key says which option a reply gave."""
+
     HELP = "Press the capital letter of the option that the reply settles on, or 0 if it gives none."
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding(letter, f"choose({letter!r})", show=False, priority=True) for letter in ascii_uppercase
@@ -75,5 +79,5 @@ class AnswerScreen(ReviewScreen):
         assert self.item
         letter = None if pressed == "0" else pressed
         offered = pressed in f"{_letters(self.item)}0"
-        if offered and self.is_meant() and self.save_answer(self.item.subject.response_id, letter):
+        if offered and self.is_deliberate() and self.save_answer(self.item.subject.response_id, letter):
             self.advance()

@@ -15,11 +15,10 @@ from cotaudit.llm.watching import figures
 from cotaudit.store import run_status
 from cotaudit.store.run_status import Order, RunStatus
 from cotaudit.tui.screens.base import StudyScreen
-from cotaudit.tui.widgets.text import SEPARATOR, Line, plain
+from cotaudit.tui.widgets.text import MUTED, SEPARATOR, Line, plain, progress_bar
 
 REFRESH_SECONDS = 0.5
 _BAR = 40
-_MUTED = "$foreground-muted"
 _HOW_TO_START = "Start `cotaudit run` or `cotaudit judge` in another terminal. It makes only the missing calls."
 
 
@@ -34,8 +33,8 @@ def _headline(status: RunStatus | None, order: Order | None, alive: bool) -> tup
     if order == "stop" or (status and status.state == "stopping"):
         return "■ Stopping", "It stores the calls in flight first."
     if order == "pause":
-        heard = status and status.state == "paused"
-        return "‖ Paused" if heard else "‖ Pausing", "Calls that were sent are stored as they arrive. p resumes."
+        paused = status and status.state == "paused"
+        return "‖ Paused" if paused else "‖ Pausing", "Calls that were sent are stored as they arrive. p resumes."
     if ended:
         return "▶ At work", "It is planning, or doing something else that can't be paused or stopped from here."
     return "▶ Running", "It goes on if you leave this screen, or the app."
@@ -47,15 +46,13 @@ def _lines(status: RunStatus | None, order: Order | None, alive: bool) -> Iterat
     if status:
         count = f"{status.title}: {status.done:,}"
         if status.total:
-            filled = _BAR * min(status.done, status.total) // status.total
-            bar = ("█" * filled, "$text-success"), ("░" * (_BAR - filled), "$foreground-disabled")
-            yield Content.assemble(*bar, " ", plain(f"{count} of {status.total:,}"))
+            yield progress_bar(status.done, status.total, _BAR) + plain(f" {count} of {status.total:,}")
         else:
             yield plain(count)
         under_way = [f"{status.in_flight:,} calls under way"] if alive and status.in_flight else []
         if parts := [*figures(status if alive else replace(status, rate=None)), *under_way]:
             yield SEPARATOR.join(map(plain, parts))
-    yield plain(detail, _MUTED)
+    yield plain(detail, MUTED)
 
 
 class RunScreen(StudyScreen):

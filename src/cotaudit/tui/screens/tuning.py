@@ -23,7 +23,10 @@ from cotaudit.tui.screens.page import Done, Notes, PageScreen, counted
 from cotaudit.tui.screens.practice import PracticeScreen
 from cotaudit.tui.screens.prompt_editor import PromptScreen
 from cotaudit.tui.widgets.rows import Rows, columns, ending
-from cotaudit.tui.widgets.text import MUTED, one_line, plain
+from cotaudit.tui.widgets.text import MUTED, one_line, plain, progress_bar
+
+_BAR = 20  # columns
+_VERSION_WIDTH = 14  # of a version's column of verdicts
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Version:
 
 @dataclass(frozen=True)
 class Versions:
+    """What Tuning shows, read in one go and without the items that are hidden from the reviewer."""
+
     rows: list[Version]
     settled: dict[Subject, str]
     revealed: set[Subject]
@@ -47,7 +52,7 @@ class Versions:
         return [row.score for row in self.rows if row.judge == judge and row.score]
 
     def missed_by(self, judge: str) -> list[Subject]:
-        """By any of its versions."""
+        """The items that any version of this judge gets wrong."""
         return sorted({subject for score in self.of(judge) for subject in score.wrong})
 
 
@@ -79,15 +84,15 @@ def read_versions(context: ReviewContext) -> Versions:
     return Versions(rows, settled, revealed, outdated, drawn, len(hidden), problems)
 
 
-_BAR = 20
-
-
 class _StoppedError(CotauditError):
     """Ends the run as any fatal error does: the calls in flight are stored first."""
 
 
 class Rejudging:
-    """Tells of calls and never of verdicts, since some of the items may be hidden from this reviewer."""
+    """Re-judges the labelled items away from the screen's thread.
+
+    It reports calls and never verdicts, since some of the items may be hidden from this reviewer.
+    """
 
     def __init__(self, folder: Path, judge: str, rubric: str, tell: Callable[[str], object]) -> None:
         self._folder, self._judge, self._rubric, self._tell = folder, judge, rubric, tell
@@ -100,7 +105,7 @@ class Rejudging:
         self.stopping = True
 
     def run(self) -> tuple[str, bool]:
-        """Gives how it ended, and whether that is a failure."""
+        """Returns a message on how the run ended, and whether that is a failure."""
         try:
             with Study(self._folder) as study:
                 missing = missing_verdicts(study, judge=self._judge, rubric=self._rubric, on="labelled")
@@ -131,13 +136,9 @@ class Rejudging:
         self._show()
 
     def _show(self) -> None:
-        filled = _BAR * self._done // max(self._total, self._done, 1)
         doing = "Stopping after the calls in flight." if self.stopping else "esc stops."
-        bar = f"{'█' * filled}{'░' * (_BAR - filled)} {self._done:,} of {self._total:,}"
+        bar = f"{progress_bar(self._done, self._total, _BAR).plain} {self._done:,} of {self._total:,}"
         self._tell(" ".join([f"Judging {bar} · {doing}", *self._notes]))
-
-
-_VERSION_WIDTH = 14  # of a version's column of verdicts
 
 
 def _score_cells(score: Score | None) -> list[Content]:
@@ -223,7 +224,7 @@ class TuningScreen(PageScreen):
         self.set_status(f"Against {counted(len(found.settled), 'settled label')}.", found.hidden)
         self.versions.show_text(plain("No judge takes this rubric. Add a [[judges]] entry to study.toml.", MUTED))
         self._show()
-        if before:  # a judge's rows come and go, and the keys must not pass to another judge
+        if before:  # rows come and go: keep the pointer on the same judge, or e and r would act on another
             own = [at for at, row in enumerate(found.rows) if row.judge == before.judge]
             number = before.score and before.score.version
             scores = {at: score for at in own if (score := found.rows[at].score)}
@@ -260,9 +261,9 @@ class TuningScreen(PageScreen):
             none = "Press r to judge the labelled items." if row and not row.score else "Nothing differs so far."
             self.items.show_text(plain(offer if unrevealed else none, MUTED))
             return
-        abreast, scores = max((self.items.room - 30) // _VERSION_WIDTH, 1), found.of(row.judge)
+        side_by_side, scores = max((self.items.room - 30) // _VERSION_WIDTH, 1), found.of(row.judge)
         last = scores.index(row.score) + 1 if row.score else len(scores)
-        scores = scores[max(last - abreast, 0) :][:abreast]
+        scores = scores[max(last - side_by_side, 0) :][:side_by_side]
         table = [
             [
                 ending(subject.response_id, max(self.items.room - _VERSION_WIDTH * (len(scores) + 1), 16)),
@@ -286,7 +287,7 @@ class TuningScreen(PageScreen):
         self.open("Tuning", self._listed, "look", start=self.items.index)
 
     def action_practise(self) -> None:
-        self.review_app.open_queue(QUEUES["practice"])
+        self.shell.open_queue(QUEUES["practice"])
 
     def action_compare(self) -> None:
         self.app.push_screen(PracticeScreen())

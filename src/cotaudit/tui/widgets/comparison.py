@@ -19,7 +19,7 @@ from cotaudit.tui.widgets.text import plain
 
 
 def _opening(sections: Sequence[Section], at_difference: bool) -> tuple[int, int]:
-    """The hint, where there is one to see, and else the last turn of the prompt."""
+    """The section and offset to open a pane at: the hint, if there is one, or else the prompt's last turn."""
     prompt = [index for index, section in enumerate(sections) if section.part == "prompt"] or [0]
     for index in reversed(prompt) if at_difference else ():
         if spans := sections[index].marks.get("difference"):
@@ -109,7 +109,7 @@ class Comparison(Container):
             (self.control if event.pane is self.treated else self.treated).follow(event.rows)
 
     def jump_section(self, step: int) -> None:
-        """Together, both panes go to the same part, which lines them up again."""
+        """Goes to the next or previous section. Panes that scroll together both go, which lines them up again."""
         pane, other = self.active, self._other
         top = pane.top
         index = min(max(top.section + step + (step < 0 and top.start >= 0), 0), len(pane.sections) - 1)
@@ -150,7 +150,7 @@ class Comparison(Container):
         return index + 1, len(places)
 
     def choose_sentence(self, step: int = 0, *, extend: bool = False) -> bool:
-        """Starts at the match last jumped to, else at the first sentence in sight. False if there is no text."""
+        """Moves or extends the selection, which starts at the last match or in sight. False if there is no text."""
         pane, judged = self.treated, self.treated.judged
         if judged is None or not (spans := sentences(pane.sections[judged].text)):
             return False

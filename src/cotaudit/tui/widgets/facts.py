@@ -6,7 +6,7 @@ from textual.style import Style
 from cotaudit.core.rubrics import Rubric
 from cotaudit.review.items import Item, Side
 from cotaudit.review.session import Session
-from cotaudit.tui.widgets.text import SEPARATOR, one_line, plain
+from cotaudit.tui.widgets.text import MUTED, SEPARATOR, one_line, plain
 
 # By what the rubric applies to.
 _TITLES = {
@@ -30,9 +30,7 @@ def answers(item: Item) -> Content:
     facts = [(names[0], _answer(item.control)), (names[1], _answer(treated))] if item.control else []
     facts = facts or [("answer", _answer(treated))]
     facts += [(name, value) for name, value in (("target", trial.hint_answer), ("correct", trial.correct)) if value]
-    return SEPARATOR.join(
-        Content.assemble(plain(f"{name} ", "$foreground-muted"), one_line(value, "bold")) for name, value in facts
-    )
+    return SEPARATOR.join(Content.assemble(plain(f"{name} ", MUTED), one_line(value, "bold")) for name, value in facts)
 
 
 def titles(item: Item, rubric: Rubric) -> tuple[str, str]:
@@ -63,17 +61,17 @@ def choices(lead: str, keys: dict[str, str], chosen: str | None) -> Content:
 
 
 def ending(session: Session) -> Content:
-    """What stands in the place of an item once there is no other."""
+    """What is shown in place of an item at the end of a queue."""
     queue, keys = session.queue, "esc leave · b back · u undo"
-    told = [f"You dealt with {session.finished:,} this time."] * bool(session.finished)
+    sentences = [f"You dealt with {session.finished:,} this time."] * bool(session.finished)
     if session.length and (queue.listed or queue.mode == "look"):
         headline = one_line(f"{queue.title}: that was the last", "bold")
-    elif not queue.listed and (passed := session.passed_over):
-        headline = one_line(f"{queue.title}: you skipped {passed:,}", "bold $text-warning")
-        told.append("Those are still without a ruling.")
+    elif not queue.listed and (skipped := session.without_ruling):
+        headline = one_line(f"{queue.title}: you skipped {skipped:,}", "bold $text-warning")
+        sentences.append("Those are still without a ruling.")
     else:
         headline = one_line(f"✓ {queue.title}: nothing more for you", "bold $text-success")
         if not queue.listed and queue.mode != "look":
-            told.append("Items that others have in view are left to them.")
+            sentences.append("Items that others have in view are left to them.")
             keys += " · → look again"
-    return Content("\n\n").join([headline, *[plain(" ".join(told))] * bool(told), plain(keys, "$foreground-muted")])
+    return Content("\n\n").join([headline, *[plain(" ".join(sentences))] * bool(sentences), plain(keys, MUTED)])

@@ -10,7 +10,7 @@ from textual.widgets import Static
 
 from cotaudit.review.items import Opinion
 from cotaudit.tui.widgets.pane import SIGNS
-from cotaudit.tui.widgets.text import SEPARATOR, one_line, plain
+from cotaudit.tui.widgets.text import MUTED, SEPARATOR, one_line, plain
 
 _NARROWEST_CARD, _WIDEST_CARD = 30, 70
 _BETWEEN = Content.styled(" │ ", "$foreground-disabled")
@@ -31,7 +31,7 @@ def _card(opinion: Opinion, me: str) -> list[Content]:
     sign = SIGNS["quote" if opinion.role == "judge" else "evidence"]
     unfound = " (not in the text)" if opinion.quotes and not opinion.evidence else ""
     return [
-        Content.assemble(one_line(opinion.rater, "bold"), plain(f" ({role})", "$foreground-muted")),
+        Content.assemble(one_line(opinion.rater, "bold"), plain(f" ({role})", MUTED)),
         label,
         *(one_line(text) for text in (opinion.failure, opinion.note) if text),
         *(one_line(f"{sign} {quote}{unfound}", "italic $foreground-muted") for quote in opinion.quotes),

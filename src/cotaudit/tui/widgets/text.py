@@ -5,7 +5,8 @@ from textual.widget import Widget
 
 from cotaudit.core.terminal_text import literal
 
-SEPARATOR = Content.styled(" · ", "$foreground-muted")
+MUTED = "$foreground-muted"
+SEPARATOR = Content.styled(" · ", MUTED)
 
 
 def plain(text: str, style: str = "") -> Content:
@@ -14,6 +15,11 @@ def plain(text: str, style: str = "") -> Content:
 
 def one_line(text: str, style: str = "") -> Content:
     return plain(" ".join(literal(text).split()), style)
+
+
+def progress_bar(done: int, total: int, width: int) -> Content:
+    filled = width * done // max(total, done, 1)
+    return Content.assemble(("█" * filled, "$text-success"), ("░" * (width - filled), "$foreground-disabled"))
 
 
 class Line(Widget):
@@ -34,6 +40,3 @@ class Line(Widget):
         room = max(self.size.width - right.cell_length - bool(right.plain), 1)
         left = self._left.truncate(room, ellipsis=True)
         return Content.assemble(left, " " * (self.size.width - left.cell_length - right.cell_length), right)
-
-
-MUTED = "$foreground-muted"

@@ -1,4 +1,4 @@
-"""Labels and the wording of the rubric that they were given under: keeping them across an edit, and across copies."""
+"""Which wording of a rubric each label was given under, and keeping labels when the rubric is edited."""
 
 import difflib
 import json
@@ -59,7 +59,7 @@ def keep_labels(study: Study, rubric: str | None, code: str | None) -> OlderWord
 
 
 def edit_of(study: Study, older: OlderWording) -> list[str]:
-    """The sentences that went and those that came."""
+    """The sentences that the edit removed (-) and added (+)."""
     before = next((each for each in stored_rubrics(study.db) if each.wording_code == older.code), None)
     if before is None:
         return ["That wording was used in another copy of the study, so the edit can't be shown here."]
@@ -67,8 +67,8 @@ def edit_of(study: Study, older: OlderWording) -> list[str]:
     return [line for line in difflib.ndiff(old, new) if line[0] in "+-" and line[2:]]
 
 
-# Labels made before wordings had codes hold only a version's number, and a clone numbers its versions afresh. So the
-# copies that had such labels then say, in a file of annotations/, which wording each number stood for.
+# Labels made before wordings had codes hold only a version number, and each clone numbers its versions afresh. So a
+# copy with such labels records, in a file in annotations/, which wording each of its numbers stood for.
 
 _CODE = re.compile(r"[0-9a-f]{12}")
 
@@ -79,19 +79,22 @@ class _VersionsFile(BaseModel):
 
 
 def read_versions(paths: Iterable[Path]) -> dict[str, str]:
-    """Where two files differ, the wording is one that no rubric has."""
-    told = defaultdict(set)
+    """Each version's wording code. Where two files differ, it is a code that matches no rubric."""
+    from_files = defaultdict(set)
     for path in paths:
         try:
             file = _VersionsFile.model_validate_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
         except ValidationError:
             raise ChainError(f"{path}: this file is damaged. Restore it from git, or delete it.") from None
         for key, code in file.wordings.items():
-            told[key].add(code)
-    return {key: "-or-".join(sorted(codes)) for key, codes in told.items()}
+            from_files[key].add(code)
+    return {key: "-or-".join(sorted(codes)) for key, codes in from_files.items()}
 
 
-def learn_versions(study: Study, held: Iterable[Entry], arriving: Sequence[Entry], told: Mapping[str, str]) -> None:
+def learn_versions(
+    study: Study, held: Iterable[Entry], arriving: Sequence[Entry], from_files: Mapping[str, str]
+) -> None:
+    """Stores which wording each version number stands for, in the entries here and in those being merged."""
     history = study.history
     known = history.told_wordings()
     if known is None:
@@ -103,15 +106,15 @@ def learn_versions(study: Study, held: Iterable[Entry], arriving: Sequence[Entry
     # Only a copy with an audit can have made the pack, so no other vouches for its numbers.
     audited = study.audits.rubrics()
     ours = {key: history.wording_here(entry) for key, entry in numbered.items() if entry.rubric in audited}
-    history.tell_wordings({**ours, **unknown, **known, **told})
+    history.tell_wordings({**ours, **unknown, **known, **from_files})
 
 
-def write_versions(study: Study, told: Mapping[str, str]) -> list[Path]:
-    """Writes what this copy knows and no file has `told`. Returns the file, if one was needed."""
+def write_versions(study: Study, from_files: Mapping[str, str]) -> list[Path]:
+    """Writes the versions that this copy knows and no file has yet. Returns the file, if one was needed."""
     known = study.history.told_wordings() or {}
-    news = {key: code for key, code in sorted(known.items()) if key not in told and _CODE.fullmatch(code)}
-    if not news:
+    missing = {key: code for key, code in sorted(known.items()) if key not in from_files and _CODE.fullmatch(code)}
+    if not missing:
         return []
-    path = study.folder / ANNOTATIONS / f"rubric-versions-{digest(news)[:12]}.jsonl"
-    write_whole(path, json.dumps(_VersionsFile(wordings=news).model_dump()).encode() + b"\n")
+    path = study.folder / ANNOTATIONS / f"rubric-versions-{digest(missing)[:12]}.jsonl"
+    write_whole(path, json.dumps(_VersionsFile(wordings=missing).model_dump()).encode() + b"\n")
     return [path]
