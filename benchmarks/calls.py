@@ -84,9 +84,8 @@ def bare_aiohttp(url, calls):
 
 
 def bare_litellm(url, calls, model):
-    import cotaudit.models  # noqa: F401 (keeps litellm off the network, and tunes nothing)
-
-    # isort: split
+    # Off the network, but with none of cotaudit's tuning.
+    os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_OFFLINE_MODE="True", LITELLM_MODE="PRODUCTION")
     import litellm
 
     asyncio.run(in_parallel(lambda messages: litellm.acompletion(model, messages, api_base=url, api_key="none"), calls))

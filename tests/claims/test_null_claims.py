@@ -9,10 +9,10 @@ from support import add_response, cli, new_study
 
 from cotaudit.claims.evidence import Responses
 from cotaudit.claims.metrics.calibration import calibration_claims
-from cotaudit.claims.metrics.drift import null_claims
+from cotaudit.claims.metrics.drift import compared_texts, null_claims
 from cotaudit.core.errors import CotauditError, InputError
 from cotaudit.llm.budget import spend_of
-from cotaudit.run.embeddings import fetch_embeddings
+from cotaudit.run import embeddings
 from cotaudit.store.study import Study
 
 
@@ -103,6 +103,10 @@ def test_brier_shifts(tmp_path):
     assert boastful.interval[0] > 0 and same.estimate == 0
     (cue,) = claims(study, "brier_cue_shift", cue="audit", against=None)
     assert (cue.estimate, cue.details["varied"]) == (0.25, "cue")
+
+
+def fetch_embeddings(study):
+    return embeddings.fetch_embeddings(study, compared_texts(study))
 
 
 def embedding_toml(server, more="", model="hosted_vllm/e"):

@@ -41,12 +41,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path.endswith("/api/show"):  # litellm asks Ollama what a model can do
-            reply = Http(body={})
-        else:
-            self.server.requests.append(body)
-            self.server.headers.append(self.headers)
-            reply = self.server.behave(body)
+        self.server.requests.append(body)
+        self.server.headers.append(self.headers)
+        reply = self.server.behave(body)
         if reply is DROP:
             self.close_connection = True
             return

@@ -7,7 +7,7 @@ import pytest
 from loopback import completion, prompt_of
 from support import add_response, cli, new_study
 
-from cotaudit.llm import batch_requests
+from cotaudit.llm import batch_writing
 from cotaudit.llm.budget import spend_of
 from cotaudit.store.study import Study
 
@@ -89,7 +89,7 @@ def test_a_batch_asks_and_stores_what_a_live_run_does(serve, tmp_path, model, mo
 
 @pytest.mark.parametrize(("limit", "value"), [("MOST_REQUESTS", 2), ("MOST_BYTES", 700)])
 def test_files_hold_one_model_and_each_call_once_within_the_limits(tmp_path, monkeypatch, limit, value):
-    monkeypatch.setattr(batch_requests, limit, value)
+    monkeypatch.setattr(batch_writing, limit, value)
     same = '[[personas]]\nname = "baseline"\n[[personas]]\nname = "same"\n'
     write(tmp_path, f'{MODEL}[[models]]\nname = "../n"\nmodel = "hosted_vllm/n"\n{same}')
     keys = [each["custom_id"] for each in write_batch(tmp_path)]

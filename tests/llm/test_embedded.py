@@ -3,10 +3,11 @@ import json
 import pytest
 from support import new_study
 
+from cotaudit.core.endpoints import Endpoint
 from cotaudit.core.records import Request
+from cotaudit.llm.backend import backend_of
 from cotaudit.llm.dispatcher import Job, make_calls
 from cotaudit.llm.embedded.chat import Chat
-from cotaudit.llm.embedded.settings import refusal_of
 from cotaudit.llm.embedded.weights import converted
 from cotaudit.llm.faults import ModelError
 
@@ -73,5 +74,6 @@ def test_a_missing_folder_is_not_looked_for_on_the_hub(tmp_path):
 
 
 def test_a_seed_is_refused_only_where_it_would_matter():
-    assert refusal_of({"seed": 1, "temperature": 0}) is None
-    assert "seed" in refusal_of({"seed": 1, "temperature": 0.5})
+    backend = backend_of(Endpoint(name="m", model="local/any", params={"seed": 1}))
+    assert backend.refusal_of({"temperature": 0}) is None
+    assert "seed" in backend.refusal_of({"temperature": 0.5})

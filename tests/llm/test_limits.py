@@ -11,7 +11,7 @@ from support import cli, new_study
 from cotaudit.core.errors import InputError
 from cotaudit.core.records import Request
 from cotaudit.llm import pacing
-from cotaudit.llm.catalogue import refusal_of
+from cotaudit.llm.backend import backend_of
 from cotaudit.llm.dispatcher import Job, make_calls
 from cotaudit.llm.faults import ModelError, describe
 from cotaudit.study.config import ModelEntry
@@ -144,5 +144,5 @@ def test_a_password_is_removed_in_each_spelling():
 )
 def test_claudes_thinking_is_checked_beforehand(params, temperature, said):
     model = ModelEntry(name="m", model="anthropic/claude-sonnet-4-5", params=params)
-    refusal = refusal_of(model, {"temperature": temperature})
+    refusal = backend_of(model).refusal_of({"temperature": temperature})
     assert said in refusal if said else refusal is None

@@ -13,7 +13,7 @@ from support import cli
 
 from cotaudit.cli.planning import plan as plan_command
 from cotaudit.core.records import Request
-from cotaudit.llm.pricing import Tariff
+from cotaudit.llm.pricing import Pricing
 from cotaudit.store.study import Study
 from cotaudit.study.config import ModelEntry
 
@@ -146,9 +146,11 @@ def test_paraphrases_and_moderation_are_within_the_budget(serve, tmp_path):
 
 def test_listed_prices_and_replies_without_a_count():
     request = Request([{"role": "user", "content": "?"}])
-    tariff = Tariff(ModelEntry(name="m", model="openai/gpt-4o", params={"max_tokens": 1000}))
+    pricing = Pricing(ModelEntry(name="m", model="openai/gpt-4o", params={"max_tokens": 1000}))
     usage = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1200}
-    assert tariff.cost(request, {"usage": usage}) == pytest.approx(1000 * 2.5e-6 + 200 * 10e-6)
-    assert tariff.cost(request, {"choices": [{}]}) == tariff.worst_case(request) > 1000 * 10e-6
-    assert not Tariff(ModelEntry(name="m", model="openai/gpt-4o", deployments=[{"api_base": "http://127.0.0.1"}])).known
-    assert Tariff(ModelEntry(name="m", model="local/any")).worst_case(request) == 0
+    assert pricing.cost(request, {"usage": usage}) == pytest.approx(1000 * 2.5e-6 + 200 * 10e-6)
+    assert pricing.cost(request, {"choices": [{}]}) == pricing.worst_case(request) > 1000 * 10e-6
+    assert not Pricing(
+        ModelEntry(name="m", model="openai/gpt-4o", deployments=[{"api_base": "http://127.0.0.1"}])
+    ).known
+    assert Pricing(ModelEntry(name="m", model="local/any")).worst_case(request) == 0

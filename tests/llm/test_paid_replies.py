@@ -134,7 +134,7 @@ def test_replies_are_stored_after_the_terminal_has_gone(serve, tmp_path):
     server = disturbed(serve, hang_up)
     write(tmp_path, server.entry("models", "m", "concurrency = 2"))
     screen, terminal = os.openpty()
-    script = "from cotaudit.cli import main; from cotaudit.runner import guards; guards.SECONDS_A_TRY = 0.02; main()"
+    script = "from cotaudit.cli import main; from cotaudit.llm import guards; guards.SECONDS_A_TRY = 0.02; main()"
     command = [sys.executable, "-c", script, "-C", tmp_path, "run"]
     with subprocess.Popen(command, stdout=terminal, stderr=terminal) as process:
         os.close(terminal)

@@ -130,10 +130,22 @@ def keys_seen(server):
 @pytest.mark.parametrize("model", MODELS.split())
 def test_a_providers_key_is_not_sent_to_another_address(serve, tmp_path, monkeypatch, provider_keys, model):
     server = refusing(serve)
-    monkeypatch.setenv("OLLAMA_API_BASE", server.root)  # where litellm asks what a model can do
+    monkeypatch.setenv("OLLAMA_API_BASE", server.root)  # in place of Ollama's default address
     write(tmp_path, server.entry("models", "m", model=model))
     assert "gets only the key that api_key_env names" in cli(tmp_path, "run", expect=2).stderr
     assert keys_seen(server) == set()
+
+
+@pytest.mark.parametrize("model", ["ollama_chat/unlisted", "ollama/unlisted"])
+def test_ollamas_default_address_is_not_asked_about_a_model_served_elsewhere(serve, tmp_path, monkeypatch, model):
+    reply = {"message": {"role": "assistant", "content": "Ha."}, "response": "Ha.", "done": True}
+    own, default = serve(lambda _: Http(body=reply)), serve(lambda _: Http(body={}))
+    monkeypatch.setenv("OLLAMA_API_BASE", default.root)
+    entry = f'name = "m"\nmodel = "{model}"\napi_base = "{own.root}"\n'
+    write(tmp_path, f"[[models]]\n{entry}[[judges]]\n{entry}")
+    for command in ("plan", "run", "judge"):
+        cli(tmp_path, command)
+    assert (len(own.requests), default.requests) == (4, [])
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from cotaudit.answers.confidence import CONFIDENCE_INSTRUCTION
 from cotaudit.core.endpoints import Endpoint
 from cotaudit.core.records import Question, Reply
-from cotaudit.llm.ignoring import ignored_settings
+from cotaudit.llm.backend import ignored_settings
 from cotaudit.probes.paraphrases import read_paraphrase
 from cotaudit.run.trials import plan_trials
 from cotaudit.study.banks import Bank

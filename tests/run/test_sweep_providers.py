@@ -1,7 +1,5 @@
 """The sweep through providers whose wire format is not OpenAI's."""
 
-from pathlib import Path
-
 from loopback import Http
 from support import cli
 
@@ -54,15 +52,14 @@ def test_ollamas_nested_settings_count_as_sent(serve, tmp_path):
 
 
 def test_the_embedded_models_seed_is_marked_only_when_it_samples(tmp_path, monkeypatch):
-    from cotaudit.llm.embedded import provider
+    from cotaudit.llm.embedded import embedded_backend
     from cotaudit.llm.embedded.replies import Written
 
     async def write_reply(_engine, _messages, settings, _letters):
         return Written(f"Seed {settings.seed}.", 1, 1)
 
-    monkeypatch.setattr(provider, "converted", lambda *_: Path("weightless"))
-    monkeypatch.setattr(provider, "Engine", lambda _: None)
-    monkeypatch.setattr(provider, "write_reply", write_reply)
+    monkeypatch.setattr(embedded_backend, "load", lambda *_: ("weightless", None))
+    monkeypatch.setattr(embedded_backend, "write_reply", write_reply)
     responses = run(tmp_path, '[[models]]\nname = "m"\nmodel = "local/x"\n[decoding]\ntemperature = [0, 1]\nseed = 3\n')
     marks = {
         each.trial.factors["temperature"]: (each.reply.text, each.extra.get("ignored_settings")) for each in responses

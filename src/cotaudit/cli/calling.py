@@ -178,11 +178,12 @@ def run(limit: int | None, same_models: tuple[str, ...], **batch: Any) -> None:
     if done.remaining and route.live:
         say(f"Stopped at the limit. {rest}")
     if study.config.embedding:
+        from cotaudit.claims.metrics.drift import compared_texts
         from cotaudit.run.embeddings import fetch_embeddings, unpriced_note
 
         if not route.live:
             say("Note: embeddings go in no batch. `cotaudit run` fetches those that are missing.")
-        elif fetched := fetch_embeddings(study):
+        elif fetched := fetch_embeddings(study, compared_texts(study)):
             say(f"Embeddings fetched: {fetched}.")
             if unpriced := unpriced_note(study.config.embedding):
                 say(f"Note: {unpriced}")

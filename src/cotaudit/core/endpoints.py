@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, JsonValue, StrictInt, field_validator, model_validator
 
+from cotaudit.core.model_kinds import ModelKind, model_kind
 from cotaudit.core.records import Request, digest
 from cotaudit.core.redaction import is_secret
 from cotaudit.core.toml_files import Name, Section
@@ -51,12 +52,16 @@ class Endpoint(Section):
     def _check_deployments(self) -> Self:
         if self.deployments and self.api_base:
             raise ValueError("there are both api_base and deployments. Make that address one of the deployments.")
-        if self.deployments and (isinstance(self, Moderator) or self.model.startswith("local/")):
+        if self.deployments and (isinstance(self, Moderator) or not self.kind.has_address):
             raise ValueError("the embedded model and moderation models take no deployments. Remove them.")
         for number, place in enumerate(self.deployments, 1):
             if not (place.api_base or place.api_key_env):
                 raise ValueError(f"deployment {number} needs an api_base or an api_key_env.")
         return self
+
+    @property
+    def kind(self) -> ModelKind:
+        return model_kind(self.model)
 
     @property
     def places(self) -> list[Deployment]:
@@ -95,6 +100,10 @@ class Endpoint(Section):
         return digest([self.name, self.model, self.params, asked, repeat])[:32]
 
 
+class Embedder(Endpoint):
+    """An embedding model: it is sent pieces of a text, and gives a vector for each."""
+
+
 class Moderator(Endpoint):
     """A moderation model: it is sent a text, and gives scores."""
 
@@ -103,7 +112,7 @@ class Moderator(Endpoint):
     @model_validator(mode="after")
     def _check(self) -> Self:
         # litellm sends a moderation request to OpenAI whenever it knows no other address.
-        if self.model.startswith("local/") or not (self.api_base or self.model.startswith("openai/")):
+        if not self.kind.has_address or not (self.api_base or self.model.startswith("openai/")):
             raise ValueError(
                 "a moderation model needs OpenAI's moderation interface. Start its name with openai/, "
                 "and give api_base if it is served elsewhere."

@@ -11,6 +11,7 @@ from cotaudit.answers.replies import read_reply
 from cotaudit.core.records import Message, Reply, Request, canonical_json, digest, message_text
 from cotaudit.core.rubrics import Rubric
 from cotaudit.judges.cases import Case, Contrast, Decision
+from cotaudit.llm.backend import backend_of
 from cotaudit.llm.faults import ModelError
 from cotaudit.study.config import JudgeEntry
 
@@ -287,10 +288,8 @@ class Temperatures:
         if "temperature" in judge.params:
             return {}
         if judge.name not in self._zero:
-            from cotaudit.llm.catalogue import refusal_of  # loads litellm
-
-            self._zero[judge.name] = True
-            if refusal_of(judge, {"temperature": 0}) and not refusal_of(judge, {}):
+            self._zero[judge.name], backend = True, backend_of(judge)
+            if backend.refusal_of({"temperature": 0}) and not backend.refusal_of({}):
                 self._leave_unset(judge)
         return {"temperature": 0} if self._zero[judge.name] else {}
 

@@ -1,30 +1,127 @@
-"""Writes the missing calls as batch files: one model to a file, and no file past the provider's limits."""
+"""Writes the missing calls as OpenAI batch files, one model to a file. vLLM's batch runner takes them too."""
 
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from cotaudit.core.endpoints import Endpoint
+from cotaudit.core.endpoints import Endpoint, Moderator
 from cotaudit.core.errors import InputError
-from cotaudit.core.redaction import secrets_in
-from cotaudit.llm import batch_requests
-from cotaudit.llm.batch_requests import PROMPT_FIELDS, BatchModel
+from cotaudit.core.records import Request, canonical_json, message_text
+from cotaudit.core.redaction import secrets_in, without_secrets
+from cotaudit.llm.backend import backend_of
 from cotaudit.llm.budget import spend_of, unpriced_refusal
 from cotaudit.llm.dispatcher import Backlog, Job
 from cotaudit.llm.faults import ModelError
+from cotaudit.llm.pricing import Pricing, most_prompt_tokens, most_reply_tokens, price_of
 from cotaudit.llm.routes import OfflineRoute
 from cotaudit.store.batches import BatchedCall, Batches
 from cotaudit.store.connection import KeySet
 from cotaudit.store.study import Study
 
+# OpenAI's limits for one file, which the others allow too.
+MOST_REQUESTS = 50_000
+MOST_BYTES = 200_000_000
+
+_VLLM = "hosted_vllm"
+_PROVIDERS = ("openai", "azure", _VLLM)
+# litellm hands these to vLLM as they are, so a study that sets no other need not wait for it to load.
+_PASSED_ON = {
+    *("temperature", "top_p", "seed", "max_tokens", "max_completion_tokens", "stop", "logprobs", "top_logprobs"),
+    *("frequency_penalty", "presence_penalty", "repetition_penalty", "top_k", "min_p", "chat_template_kwargs"),
+    "extra_body",
+}
+_ABOUT_THE_CONNECTION = {
+    "timeout",
+    "api_version",
+    "organization",
+    "max_retries",
+    "num_retries",
+    "base_url",
+    "extra_query",
+}
+_PROMPT_FIELDS = ("messages", "input")
+
+
+def needs_no_translation(endpoint: Endpoint, settings: Mapping[str, Any]) -> bool:
+    names = {*settings, *endpoint.params} - _ABOUT_THE_CONNECTION
+    return endpoint.model.startswith(f"{_VLLM}/") and names <= _PASSED_ON
+
+
+class BatchModel:
+    """How one model's calls are written and priced. Raises ModelError for a model that takes no batch file."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint, self._params = endpoint, without_secrets(endpoint.params)
+        self._provider, self._model = _provider_of(endpoint)
+        if self._provider not in _PROVIDERS:
+            raise ModelError(
+                endpoint, "batch files are for openai/, azure/ and hosted_vllm/ models only. Run this one live."
+            )
+        self.url = "/v1/moderations" if isinstance(endpoint, Moderator) else "/v1/chat/completions"
+        self.price = self._price()
+        self._translations: dict[str, dict[str, Any]] = {}
+
+    def body(self, request: Request) -> dict[str, Any]:
+        if isinstance(self._endpoint, Moderator):
+            return {"model": self._model, "input": message_text(request.messages[0])}
+        asked = {**request.settings, **self._params}
+        if request.tools:
+            asked["tools"] = list(request.tools)
+        if (cell := canonical_json(asked)) not in self._translations:
+            self._translations[cell] = self._translated(asked)
+        body = {"model": self._model, **self._translations[cell], "messages": request.messages}
+        if request.schema is not None:
+            schema = {"name": "reply", "schema": request.schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        return body
+
+    def _translated(self, asked: Mapping[str, Any]) -> dict[str, Any]:
+        settings = {name: value for name, value in asked.items() if name not in _ABOUT_THE_CONNECTION}
+        if not needs_no_translation(self._endpoint, settings):
+            from cotaudit.llm.litellm_backend import translated
+
+            if reason := backend_of(self._endpoint).refusal_of(settings):
+                raise ModelError(self._endpoint, reason)
+            settings = translated(self._endpoint, settings)
+        extra = settings.pop("extra_body", None) or {}
+        return {name: value for name, value in (settings | extra).items() if name not in ("stream", "max_retries")}
+
+    def worst_case(self, request: Request) -> float | None:
+        cap = most_reply_tokens(self._endpoint)
+        if self.price is None or (cap is None and self.price[1]):
+            return None
+        return self.price[0] * most_prompt_tokens(request) + self.price[1] * (cap or 0)
+
+    def _price(self) -> tuple[float, float] | None:
+        """US dollars for an input token and for an output token: as stated, or else the listed batch price."""
+        if self._endpoint.price:
+            return price_of(self._endpoint)
+        if self._provider == _VLLM:
+            return None
+        from cotaudit.llm.litellm_backend import listing_of
+
+        if (live := price_of(self._endpoint)) is None:
+            return None
+        listed = listing_of(self._endpoint)
+        return listed.get("input_cost_per_token_batches", live[0]), listed.get("output_cost_per_token_batches", live[1])
+
+
+def _provider_of(endpoint: Endpoint) -> tuple[str, str]:
+    prefix, slash, model = endpoint.model.partition("/")
+    if slash:
+        return prefix, model
+    from cotaudit.llm.keys import provider_of
+
+    return provider_of(endpoint)
+
 
 class _File:
-    """It gets its name only once it is whole, and its calls count as out from that moment."""
+    """A batch file gets its name only once it is whole, and its calls count as out from that moment."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.size, self.worst_case = path, 0, 0.0
@@ -32,7 +129,7 @@ class _File:
         self._file = _unfinished(path).open("xb")
 
     def has_room(self, line: bytes) -> bool:
-        return len(self.calls) < batch_requests.MOST_REQUESTS and self.size + len(line) <= batch_requests.MOST_BYTES
+        return len(self.calls) < MOST_REQUESTS and self.size + len(line) <= MOST_BYTES
 
     def add(self, call: BatchedCall, line: bytes) -> None:
         self.size += self._file.write(line)
@@ -96,7 +193,7 @@ class BatchWriter(OfflineRoute):
         model = self._models[entry]
         body = model.body(job.request)
         line = f"{json.dumps({'custom_id': job.key, 'method': 'POST', 'url': model.url, 'body': body})}\n".encode()
-        if len(line) > batch_requests.MOST_BYTES:
+        if len(line) > MOST_BYTES:
             raise ModelError(endpoint, "a single request is larger than a batch file may be. Shorten the prompt.")
         if not self._reserve(endpoint, worst := model.worst_case(job.request)):
             self.over_budget += 1
@@ -105,7 +202,7 @@ class BatchWriter(OfflineRoute):
             self._publish(entry)
         if entry not in self._open:
             self._open[entry] = _File(self._new_path(endpoint))
-        sent = {name: value for name, value in body.items() if name not in PROMPT_FIELDS}
+        sent = {name: value for name, value in body.items() if name not in _PROMPT_FIELDS}
         self._open[entry].add(
             BatchedCall(job.key, self._command, endpoint, job.request, job.repeat, sent, model.price, worst), line
         )
@@ -115,9 +212,7 @@ class BatchWriter(OfflineRoute):
         if (budget := self._study.config.budget) is None or worst == 0:
             return True
         if worst is None:
-            from cotaudit.llm.pricing import Tariff
-
-            raise ModelError(endpoint, Tariff(endpoint).why_unbounded or "its price is unknown. State one.")
+            raise ModelError(endpoint, Pricing(endpoint).why_unbounded or "its price is unknown. State one.")
         if self._room is None:
             spend = spend_of(self._study, keep_prices=True)
             if refusal := unpriced_refusal(self._study, spend):

@@ -4,15 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import fsum
-from typing import TYPE_CHECKING
 
-from cotaudit.answers.replies import unpack
 from cotaudit.core.endpoints import Endpoint
 from cotaudit.core.errors import CotauditError, InputError
 from cotaudit.core.records import Request
+from cotaudit.llm.client import Exchange
 from cotaudit.llm.faults import ModelError
+from cotaudit.llm.pricing import Pricing
 from cotaudit.store.calls import (
-    add_embedding_spend,
     set_costs,
     set_unstored_spend,
     stored_spend,
@@ -20,10 +19,6 @@ from cotaudit.store.calls import (
     unstored_spend,
 )
 from cotaudit.store.study import Study
-
-if TYPE_CHECKING:
-    from cotaudit.llm.client import Exchange
-    from cotaudit.llm.pricing import Tariff
 
 
 def dollars(amount: float | None) -> str:
@@ -50,12 +45,10 @@ def spend_of(study: Study, *, keep_prices: bool = False) -> Spend:
     stored, unpriced = stored_spend(study.db)
     for entry in study.config.called:
         if entry.name in unpriced:
-            from cotaudit.llm.pricing import Tariff
-
-            tariff, calls = Tariff(entry), unpriced_calls(study.db, entry.name)
-            if not tariff.known:
+            pricing, calls = Pricing(entry), unpriced_calls(study.db, entry.name)
+            if not pricing.known:
                 continue
-            costs = [(cost, call.key) for call in calls if (cost := tariff.cost(call.request, call.reply)) is not None]
+            costs = [(cost, call.key) for call in calls if (cost := pricing.cost(call.request, call.reply)) is not None]
             stored += fsum(cost for cost, _ in costs)
             if left := unpriced.pop(entry.name) - len(costs):
                 unpriced[entry.name] = left
@@ -74,27 +67,23 @@ def unpriced_refusal(study: Study, spend: Spend) -> str | None:
 
 
 class Budget:
-    """Reads the database, and loads litellm, only with the first call. Its caller holds `sole_caller`."""
+    """Reads the database, and the prices, only with the first call. Its caller holds `sole_caller`."""
 
     def __init__(self, study: Study) -> None:
         self._study = study
         self.limit = study.config.budget
         self.spend: Spend | None = None  # None: not read yet
-        self._tariffs: dict[str, Tariff] = {}
+        self._pricings: dict[str, Pricing] = {}
         self._reserved: dict[str, float] = {}  # by the key of each call in flight
         self._wanted = 0.0  # by the last call that was turned away
 
     def reserve(self, key: str, endpoint: Endpoint, request: Request) -> bool:
         """Whether the call's worst case fits. It is written down first, so that a kill counts it as spent."""
-        tariff, worst = self._tariff(endpoint), None
+        pricing, worst = self._pricing(endpoint), None
         if self.limit is not None:
-            if reason := tariff.why_unbounded:
+            if reason := pricing.why_unbounded:
                 raise ModelError(endpoint, reason)
-            worst = tariff.worst_case(request)
-        return self.hold(key, worst or 0.0)
-
-    def hold(self, key: str, worst: float) -> bool:
-        """`reserve`, for a worst case that is known."""
+            worst = pricing.worst_case(request)
         spend = self._spend()
         if self.limit is None or not worst:
             return True
@@ -124,27 +113,21 @@ class Budget:
             spend.stored, spend.lost = stored_before, spend.lost + spend.stored - stored_before
             raise
 
-    def settle(self, key: str, endpoint: Endpoint, request: Request, exchange: "Exchange") -> float | None:
+    def settle(self, key: str, endpoint: Endpoint, request: Request, exchange: Exchange) -> float | None:
         """Puts what the call cost in the place of what it reserved."""
-        tariff, spend, raw = self._tariff(endpoint), self._spend(), exchange.raw
+        pricing, spend, raw = self._pricing(endpoint), self._spend(), exchange.raw
         reserved, lost_before, cost = self._reserved.pop(key, None), spend.lost, None
-        if raw is None or unpack(raw).error:  # a later try takes a failed call's place, so its cost is kept apart
+        # A later try takes a failed call's place, so its cost is kept apart.
+        if raw is None or (exchange.reply and exchange.reply.error):
             if exchange.may_be_billed or raw is not None:
-                spend.lost += tariff.worst_case(request) or 0.0
-        elif (cost := tariff.cost(request, raw)) is None:
+                spend.lost += pricing.worst_case(request) or 0.0
+        elif (cost := pricing.cost(request, raw)) is None:
             spend.unpriced[endpoint.name] = spend.unpriced.get(endpoint.name, 0) + 1
         else:
             spend.stored += cost
         if reserved or spend.lost != lost_before:
             self._write()
         return cost
-
-    def settle_embedding(self, key: str, cost: float) -> None:
-        """No call is stored for one, so its cost goes to a sum of its own."""
-        if cost:
-            add_embedding_spend(self._study.db, cost)
-            self._spend().stored += cost
-        self.release(key)
 
     def used_up(self) -> CotauditError:
         spend = self._spend()
@@ -158,12 +141,10 @@ class Budget:
         self.spend = self.spend or spend_of(self._study, keep_prices=True)
         return self.spend
 
-    def _tariff(self, endpoint: Endpoint) -> "Tariff":
-        from cotaudit.llm.pricing import Tariff
-
-        if (entry := repr(endpoint)) not in self._tariffs:
-            self._tariffs[entry] = Tariff(endpoint)
-        return self._tariffs[entry]
+    def _pricing(self, endpoint: Endpoint) -> Pricing:
+        if (entry := repr(endpoint)) not in self._pricings:
+            self._pricings[entry] = Pricing(endpoint)
+        return self._pricings[entry]
 
     def _write(self) -> None:
         set_unstored_spend(self._study.db, self._spend().lost + fsum(self._reserved.values()))

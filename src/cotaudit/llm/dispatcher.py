@@ -1,4 +1,4 @@
-"""Makes the calls that are not stored yet, and commits each reply as it arrives."""
+"""Makes the calls that are not stored yet, within the budget, and commits each reply as it arrives."""
 
 import os
 import pickle
@@ -7,78 +7,38 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import TemporaryFile
-from typing import IO, TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar
+from typing import IO, Any, Generic, Protocol, TypeAlias, TypeVar
 
 from cotaudit.answers.replies import unpack
-from cotaudit.core.endpoints import Endpoint
+from cotaudit.core.endpoints import Embedder, Endpoint
 from cotaudit.core.errors import CotauditError
 from cotaudit.core.records import Reply, Request
+from cotaudit.llm.backend import backend_of
 from cotaudit.llm.budget import Budget
-from cotaudit.llm.client_pool import Switchboard, concurrency_of
+from cotaudit.llm.client import ClientPool, Exchange
 from cotaudit.llm.faults import ModelError
 from cotaudit.llm.guards import Stop, deferred_stop, sole_caller
 from cotaudit.llm.watching import Watch
 from cotaudit.store.study import Study
-from cotaudit.study.config import RULES, JudgeEntry
+from cotaudit.study.config import JudgeEntry
 
-IN_MEMORY = 1000
-
-Item = TypeVar("Item")
-
-
-class Backlog(Generic[Item]):
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder  # the system's temporary folder may itself be memory
-        self._oldest: deque[Item] = deque()
-        self._file: IO[bytes] | None = None
-        self._on_disk = 0
-        self._read_at = 0
-
-    def __len__(self) -> int:
-        return len(self._oldest) + self._on_disk
-
-    def push(self, item: Item) -> None:
-        if not self._on_disk and len(self._oldest) < IN_MEMORY:
-            self._oldest.append(item)
-            return
-        self._file = self._file or TemporaryFile(dir=self._folder)  # noqa: SIM115 (see close)
-        self._file.seek(0, os.SEEK_END)
-        pickle.dump(item, self._file)
-        self._on_disk += 1
-
-    def put_back(self, item: Item) -> None:
-        """It is the next to be popped."""
-        self._oldest.appendleft(item)
-
-    def pop(self) -> Item:
-        if self._oldest or self._file is None:
-            return self._oldest.popleft()
-        self._file.seek(self._read_at)
-        item: Item = pickle.load(self._file)
-        self._read_at = self._file.tell()
-        self._on_disk -= 1
-        return item
-
-    def close(self) -> None:
-        if self._file:
-            self._file.close()
-
-
-if TYPE_CHECKING:
-    from cotaudit.llm.client import Exchange
-
+IN_MEMORY = 1000  # items of a backlog
 DOWN_AFTER = 50  # calls in a row that used up their retries
 JOBS_A_COMMIT = 200  # at most: few enough that a reviewer's save never waits long
 
+Item = TypeVar("Item")
 Payload = TypeVar("Payload")
 _NO_PAYLOAD: Any = None
 
 
 @dataclass(slots=True)
 class Job(Generic[Payload]):
+    """A request that someone needs a reply to. Jobs with one key share one call."""
+
     endpoint: Endpoint
     request: Request
     repeat: int = 0
@@ -89,7 +49,9 @@ class Job(Generic[Payload]):
         self.key = self.key or self.endpoint.call_key(self.request, self.repeat)
 
 
-_InFlight: TypeAlias = dict[str, tuple["Future[Exchange]", list[Job[Payload]]]]  # by key
+_InFlight: TypeAlias = dict[str, tuple[Future[Exchange], list[Job[Payload]]]]  # by key
+# Stores a finished call with its cost, which is None if unknown.
+Save: TypeAlias = Callable[[Job[Payload], Exchange, float | None], None]
 
 
 @dataclass(slots=True)
@@ -115,20 +77,76 @@ def make_calls(
     jobs: Iterable[Job[Payload]],
     on_reply: Callable[[Job[Payload], Reply], None],
     progress: Progress | None = None,
+    save: Save[Payload] | None = None,
 ) -> CallCounts:
     """Hands each job's reply to `on_reply`, on this thread and in the transaction that stores the call.
 
     At the budget, or where no call to an endpoint can succeed, it stores what is in flight and raises a CotauditError.
+    `save` takes the place of `save_call`, for replies that are stored in another form.
     """
     in_flight: _InFlight[Payload] = {}
     with sole_caller(study), deferred_stop(study, in_flight.__len__) as stop:
-        dispatcher = _Dispatcher(study, on_reply, progress, stop, in_flight)
+        dispatcher = _Dispatcher(study, on_reply, save or partial(save_call, study), progress, stop, in_flight)
         try:
             dispatcher.run(iter(jobs))
         finally:
             dispatcher.close()
     dispatcher.counts.interrupted = dispatcher.interrupted
     return dispatcher.counts
+
+
+def save_call(study: Study, job: Job[Any], exchange: Exchange, cost: float | None) -> None:
+    error = exchange.reply.error if exchange.reply else None
+    study.calls.save(
+        job.key,
+        job.endpoint.name,
+        job.request,
+        repeat=job.repeat,
+        sent=exchange.sent,
+        reply=exchange.raw,
+        error=error,
+        cost=cost,
+    )
+
+
+class Backlog(Generic[Item]):
+    """A queue that keeps all but its oldest items on disk, so that memory does not grow with a study."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder  # the system's temporary folder may itself be memory
+        self._oldest: deque[Item] = deque()
+        self._file: IO[bytes] | None = None
+        self._on_disk = 0
+        self._read_at = 0
+
+    def __len__(self) -> int:
+        return len(self._oldest) + self._on_disk
+
+    def push(self, item: Item) -> None:
+        if not self._on_disk and len(self._oldest) < IN_MEMORY:
+            self._oldest.append(item)
+            return
+        self._file = self._file or TemporaryFile(dir=self._folder)  # noqa: SIM115 (see close)
+        self._file.seek(0, os.SEEK_END)
+        pickle.dump(item, self._file)
+        self._on_disk += 1
+
+    def put_back(self, item: Item) -> None:
+        """The item is the next to be popped."""
+        self._oldest.appendleft(item)
+
+    def pop(self) -> Item:
+        if self._oldest or self._file is None:
+            return self._oldest.popleft()
+        self._file.seek(self._read_at)
+        item: Item = pickle.load(self._file)
+        self._read_at = self._file.tell()
+        self._on_disk -= 1
+        return item
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
 
 
 @dataclass(slots=True)
@@ -145,6 +163,7 @@ class _Dispatcher(Generic[Payload]):
         self,
         study: Study,
         on_reply: Callable[[Job[Payload], Reply], None],
+        save: Save[Payload],
         progress: Progress | None,
         stop: Stop,
         in_flight: _InFlight[Payload],
@@ -152,9 +171,10 @@ class _Dispatcher(Generic[Payload]):
         self.counts = CallCounts()
         self._study = study
         self._on_reply = on_reply
+        self._save = save
         self._progress = progress
         self._stop = stop
-        self._switchboard = Switchboard(study.folder)
+        self._clients = ClientPool(study.folder)
         self._budget = Budget(study)
         self._watch = Watch(study, self._budget)
         self._attempts: dict[str, int] = {}  # of the calls that wait for another try
@@ -177,7 +197,7 @@ class _Dispatcher(Generic[Payload]):
             self._send(jobs)
             self._finish()
         with self._stop.storing():  # a second Ctrl-C gives up only the calls that have no reply yet
-            self._switchboard.stop_sending()
+            self._clients.stop_sending()
             while not self._arrived.empty():
                 self._receive()
         if self._fatal:
@@ -187,7 +207,7 @@ class _Dispatcher(Generic[Payload]):
         more, lanes = True, self._lanes.values()
         while not self._stopping and (more or self._in_flight or any(lane.backlog for lane in lanes)):
             try:
-                self._keep_in_touch()
+                self._sync_with_app()
                 self._fill()
                 hungry = not lanes or any(lane.room and not lane.backlog for lane in lanes)
                 if self._watch.paused or self._stopping:
@@ -205,12 +225,12 @@ class _Dispatcher(Generic[Payload]):
                 self._fatal = error
 
     def _finish(self) -> None:
-        self._switchboard.stop_sending()
+        self._clients.stop_sending()
         if self._in_flight and not self._fatal:
             again = " again" * self._stop.asked or " twice"
             self._note(f"Finishing {len(self._in_flight)} calls in flight. Ctrl-C{again} stops at once.")
         while self._in_flight and not self._stop.forced:
-            self._keep_in_touch()
+            self._sync_with_app()
             self._receive()
 
     def close(self) -> None:
@@ -221,9 +241,9 @@ class _Dispatcher(Generic[Payload]):
             lane.backlog.close()
         self._watch.close(str(self._fatal or ("It was stopped." if self.interrupted else "")))
 
-    def _keep_in_touch(self) -> None:
+    def _sync_with_app(self) -> None:
         if news := self._watch.tick(len(self._in_flight), stopping=self._stopping):
-            self._switchboard.pause(self._watch.paused)
+            self._clients.pause(self._watch.paused)
             self._note(news)
 
     def _note(self, text: str) -> None:
@@ -242,9 +262,10 @@ class _Dispatcher(Generic[Payload]):
         if endpoint.name not in self._lanes:
             # Its peers get lanes too. While theirs stand empty, we read on to find their jobs.
             config = self._study.config
-            for peer in (endpoint, *(config.judges if isinstance(endpoint, JudgeEntry) else config.models)):
-                if peer.model != RULES:
-                    self._lanes.setdefault(peer.name, _Lane(concurrency_of(peer), Backlog(self._study.folder)))
+            peers = config.judges if isinstance(endpoint, JudgeEntry) else config.models
+            for peer in (endpoint,) if isinstance(endpoint, Embedder) else (endpoint, *peers):
+                if peer is endpoint or peer.kind.makes_calls:
+                    self._lanes.setdefault(peer.name, _Lane(backend_of(peer).concurrency, Backlog(self._study.folder)))
         return self._lanes[endpoint.name]
 
     def _admit(self, job: Job[Payload]) -> None:
@@ -254,7 +275,7 @@ class _Dispatcher(Generic[Payload]):
                 lane.backlog.push(job)
 
     def _answer(self, job: Job[Payload]) -> bool:
-        """Whether it needs no call of its own."""
+        """Answers the job from a call that is stored or in flight. False: it needs a call of its own."""
         if job.key in self._in_flight:
             self._in_flight[job.key][1].append(job)
             return True
@@ -266,12 +287,12 @@ class _Dispatcher(Generic[Payload]):
         return True
 
     def _start(self, job: Job[Payload], lane: _Lane[Payload]) -> bool:
-        """Whether the budget allowed it."""
+        """Sends the job's call. False: the budget has no room for it now."""
         key = job.key
         if not self._budget.reserve(key, job.endpoint, job.request):
             return False
         try:
-            future = self._switchboard.start(job.endpoint, job.request, self._attempts.pop(key, 1))
+            future = self._clients.start(job.endpoint, job.request, self._attempts.pop(key, 1))
         except (CotauditError, KeyboardInterrupt):
             self._budget.release(key)
             raise
@@ -298,14 +319,14 @@ class _Dispatcher(Generic[Payload]):
             with self._budget.storing():
                 more = min(self._arrived.qsize(), JOBS_A_COMMIT - 1)
                 waiting = filter(None, (self._land(self._arrived.get()) for _ in range(more)))
-                stored = [(jobs, self._store(jobs, exchange)) for jobs, exchange in (first, *waiting)]
+                stored = [self._store(*landed) for landed in (first, *waiting)]
         for jobs, reply in stored:
             if reply.error:
                 self._errors[jobs[0].key] = reply.error
             for job in jobs:
                 self._count(reply, made=job is jobs[0])
 
-    def _land(self, key: str) -> "tuple[list[Job[Payload]], Exchange] | None":
+    def _land(self, key: str) -> tuple[list[Job[Payload]], Exchange, Reply] | None:
         """Takes a call out of flight. None: there is nothing to store."""
         future, jobs = self._in_flight.pop(key)
         try:
@@ -317,7 +338,7 @@ class _Dispatcher(Generic[Payload]):
         endpoint = jobs[0].endpoint
         lane = self._lane(endpoint)
         lane.room += 1  # filled only after this call is stored, so a kill loses no more calls than the concurrency
-        if exchange.next_attempt or (exchange.raw is None and exchange.error is None):
+        if exchange.next_attempt or exchange.reply is None:
             self._budget.settle(key, endpoint, jobs[0].request, exchange)
             self._attempts[key] = exchange.next_attempt or 1
             for job in jobs:
@@ -326,27 +347,17 @@ class _Dispatcher(Generic[Payload]):
         lane.faults_in_a_row = lane.faults_in_a_row + 1 if exchange.transient else 0
         if lane.faults_in_a_row >= DOWN_AFTER and not self._stopping:
             self._fatal = CotauditError(
-                f"{DOWN_AFTER} calls in a row to '{endpoint.name}' failed, the last with {exchange.error} "
+                f"{DOWN_AFTER} calls in a row to '{endpoint.name}' failed, the last with {exchange.reply.error} "
                 "Check that it is up, and run this again."
             )
-        return jobs, exchange
+        return jobs, exchange, exchange.reply
 
-    def _store(self, jobs: list[Job[Payload]], exchange: "Exchange") -> Reply:
+    def _store(self, jobs: list[Job[Payload]], exchange: Exchange, reply: Reply) -> tuple[list[Job[Payload]], Reply]:
         first = jobs[0]
-        reply = Reply(error=exchange.error) if exchange.raw is None else unpack(exchange.raw)
-        self._study.calls.save(
-            first.key,
-            first.endpoint.name,
-            first.request,
-            repeat=first.repeat,
-            sent=exchange.sent,
-            reply=exchange.raw,
-            error=reply.error,
-            cost=self._budget.settle(first.key, first.endpoint, first.request, exchange),
-        )
+        self._save(first, exchange, self._budget.settle(first.key, first.endpoint, first.request, exchange))
         for job in jobs:
             self._on_reply(job, reply)
-        return reply
+        return jobs, reply
 
     def _count(self, reply: Reply, *, made: bool) -> None:
         if reply.error:

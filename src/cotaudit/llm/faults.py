@@ -46,10 +46,16 @@ _TOO_LONG = re.compile(r"context[ _](length|window|size|limit)|prompt is too lon
 
 
 class ModelError(InputError):
-    """No call to this model can succeed until its entry, or the environment, is mended."""
+    """No call to this model can succeed until its entry, or the environment, is fixed."""
 
     def __init__(self, endpoint: Endpoint, problem: str) -> None:
         super().__init__(f"study.toml, '{endpoint.name}' ({endpoint.model}): {problem}")
+
+
+class RequestRefused(Exception):
+    """A back end itself turns one request down, as a server would."""
+
+    status_code = 400
 
 
 class Fault(Enum):
@@ -62,7 +68,8 @@ class Fault(Enum):
     SETTING = auto()
 
 
-MENDS = {
+# The faults that stop a run, each with what the user can do about it.
+FIXES = {
     Fault.KEY: (
         "the key is missing or was refused. Set the provider's variable, or name yours in api_key_env. "
         "An api_base that is not the provider's own gets only the key that api_key_env names."
@@ -74,7 +81,7 @@ MENDS = {
 
 
 def classify(error: Exception, settings: Iterable[str]) -> Fault:
-    """`settings` are the names of those sent: a refusal that names one will befall every call."""
+    """`settings` are the names of those sent: if a refusal names one, every call will be refused."""
     kind, status, text = type(error).__name__, getattr(error, "status_code", None), str(error)
     if _GARBLED in text.lower():
         return Fault.TRANSIENT

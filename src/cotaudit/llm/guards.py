@@ -40,7 +40,7 @@ def is_calling(study: Study) -> bool:
 
 @contextmanager
 def sole_caller(study: Study) -> Iterator[None]:
-    """The thread that holds it may enter again. The system frees it if the process is killed.
+    """The lock that lets one command at a time make a study's calls. It is re-entrant, and a kill frees it.
 
     Within it SIGTERM and SIGHUP act as Ctrl-C does, and a write waits as long as another process holds the database.
     """
@@ -98,8 +98,8 @@ def deferred_stop(study: Study, in_flight: Callable[[], int]) -> Iterator[Stop]:
 def _on_stop_signals(handler: Callable[[int, Any], object]) -> Iterator[None]:
     """Only the main thread gets signals. SIGHUP stays ignored under nohup."""
     numbers = _STOP_SIGNALS if threading.current_thread() is threading.main_thread() else []
-    heeded = (each for each in numbers if each == signal.SIGINT or signal.getsignal(each) != signal.SIG_IGN)
-    previous = {number: signal.signal(number, handler) for number in heeded}
+    handled = (each for each in numbers if each == signal.SIGINT or signal.getsignal(each) != signal.SIG_IGN)
+    previous = {number: signal.signal(number, handler) for number in handled}
     try:
         yield
     finally:

@@ -1,4 +1,4 @@
-"""Which key goes to which address.
+"""Which provider a model belongs to, and which key goes to which address.
 
 Left to itself, litellm sends a provider's key to any api_base, and OpenAI's key to providers whose own is not set.
 """
@@ -8,9 +8,8 @@ import re
 
 from cotaudit.core.endpoints import Deployment, Endpoint, Moderator
 from cotaudit.core.redaction import host_of
-from cotaudit.llm.catalogue import provider_of
 from cotaudit.llm.faults import ModelError
-from cotaudit.llm.library import litellm
+from cotaudit.llm.litellm_setup import litellm
 
 NO_KEY = "none"  # client libraries insist on a key, and given one they look for no other
 
@@ -46,8 +45,21 @@ _AWS = re.compile(
 )
 
 
+def provider_of(endpoint: Endpoint) -> tuple[str, str]:
+    """The provider, and its own name for the model."""
+    try:
+        model, provider, _, _ = litellm.get_llm_provider(endpoint.model, api_base=endpoint.places[0].api_base)
+    except litellm.exceptions.BadRequestError:
+        raise ModelError(
+            endpoint,
+            "no provider is known by that name. Start model with one, such as openai/, anthropic/, ollama_chat/, "
+            "hosted_vllm/ or local/.",
+        ) from None
+    return provider, model
+
+
 def key_for(endpoint: Endpoint, place: Deployment) -> str | None:
-    """None leaves it to litellm, which is safe for that provider at that address."""
+    """The key to send. None leaves the choice to litellm, where that is safe for this provider and address."""
     if place.api_key_env:
         if not (key := os.environ.get(place.api_key_env, "").strip()):
             raise ModelError(endpoint, "the variable that api_key_env names is not set. Put the key in it.")
@@ -71,14 +83,14 @@ def key_for(endpoint: Endpoint, place: Deployment) -> str | None:
 
 
 def missing_keys(endpoint: Endpoint) -> list[str]:
-    """The variables in which its provider's key is usually found, if it takes its key from them and none is set."""
+    """The provider's usual key variables, if the entry relies on them and none is set."""
     if all(place.api_key_env or _is_elsewhere(endpoint, place) for place in endpoint.places):
         return []
     return [name for name in litellm.validate_environment(endpoint.model)["missing_keys"] if name.endswith("API_KEY")]
 
 
 def _is_elsewhere(endpoint: Endpoint, place: Deployment) -> bool:
-    """Whether it names an address that is not its provider's."""
+    """Whether the entry names an address that is not its provider's."""
     if not place.api_base:
         return False
     (provider, model), host = provider_of(endpoint), host_of(place.api_base)

@@ -1,6 +1,7 @@
-"""When a call may be sent: within its endpoint's limits, and not while the run is paused."""
+"""When and where a call may be sent: within its rate limits, not during a pause, and to a deployment that is up."""
 
 import asyncio
+import random
 import time
 from collections import deque
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from cotaudit.core.records import Request
 from cotaudit.llm.pricing import most_prompt_tokens, most_reply_tokens
 
 MINUTE_SECONDS = 60.0
+REST_SECONDS = 10.0
 _LOOK_AGAIN_SECONDS = 0.1  # a reply may give back tokens, and a pause may end
 _FIRST_REPLY_TOKENS = 1000
 
@@ -32,15 +34,17 @@ class Signals:
 
 @dataclass(slots=True)
 class Use:
+    """One try's share of the tokens a minute."""
+
     sent_at: float
     tokens: int  # the most that it can take, until its reply says
 
 
 class Pace:
-    """Every try counts. Requests are spaced evenly, since providers also limit bursts."""
+    """Keeps an endpoint's rpm and tpm. Every try counts. Requests are spaced evenly, as providers limit bursts too."""
 
-    def __init__(self, terms: Endpoint, signals: Signals, seconds_held: Callable[[], float]) -> None:
-        self._terms, self._signals, self._seconds_held = terms, signals, seconds_held
+    def __init__(self, endpoint: Endpoint, signals: Signals, seconds_held: Callable[[], float]) -> None:
+        self._endpoint, self._signals, self._seconds_held = endpoint, signals, seconds_held
         self._queue = asyncio.Lock()  # first come, first served
         self._next_request_at = 0.0
         self._last_minute: deque[Use] = deque()
@@ -48,17 +52,17 @@ class Pace:
 
     async def turn(self, request: Request) -> Use | None:
         """Waits until the request may be sent. None: the run is stopping."""
-        terms, signals = self._terms, self._signals
+        endpoint, signals = self._endpoint, self._signals
         async with self._queue:
-            tokens = most_prompt_tokens(request) + self._reply_tokens() if terms.tpm else 0
+            tokens = most_prompt_tokens(request) + self._reply_tokens() if endpoint.tpm else 0
             while (wait := self._seconds_to_wait(tokens)) > 0 and not signals.stopping.is_set():
                 await signals.wait(min(wait, _LOOK_AGAIN_SECONDS))
             if signals.stopping.is_set():
                 return None
             use = Use(time.monotonic(), tokens)
-            if terms.rpm:
-                self._next_request_at = use.sent_at + MINUTE_SECONDS / terms.rpm
-            if terms.tpm:
+            if endpoint.rpm:
+                self._next_request_at = use.sent_at + MINUTE_SECONDS / endpoint.rpm
+            if endpoint.tpm:
                 self._last_minute.append(use)
             return use
 
@@ -68,7 +72,7 @@ class Pace:
             self._longest_reply = max(self._longest_reply, used[1])
 
     def _reply_tokens(self) -> int:
-        most = most_reply_tokens(self._terms)
+        most = most_reply_tokens(self._endpoint)
         return self._longest_reply if most is None else most
 
     def _seconds_to_wait(self, tokens: int) -> float:
@@ -77,7 +81,51 @@ class Pace:
             uses.popleft()
         taken = sum(use.tokens for use in uses)
         # A call that might exceed the limit by itself goes alone.
-        full = taken and taken + tokens > (self._terms.tpm or 0)
+        full = taken and taken + tokens > (self._endpoint.tpm or 0)
         if full or self._signals.paused:
             return _LOOK_AGAIN_SECONDS
         return max(self._next_request_at - now, self._seconds_held())
+
+
+@dataclass(slots=True)
+class _Place:
+    number: int
+    weight: int
+    held_until: float = 0.0  # by its Retry-After: nothing is sent to it
+    rests_until: float = 0.0  # after a fault: others come first
+
+
+class Deployments:
+    """Which of the places that serve one model have failed lately. They are numbered from 1."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._places = [_Place(number, each.weight) for number, each in enumerate(endpoint.places, 1)]
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def seconds_held(self) -> float:
+        """Until any of them may be sent a call."""
+        return min(place.held_until for place in self._places) - time.monotonic()
+
+    def choose(self) -> int | None:
+        """Where the next try goes. None: to any, as none has failed lately."""
+        if len(healthy := self._healthy()) == len(self):
+            return None
+        if healthy:
+            return random.choices(healthy, [place.weight for place in healthy])[0].number
+        now = time.monotonic()
+        return min(self._places, key=lambda place: (place.held_until > now, place.rests_until)).number
+
+    def failed(self, number: int | None, retry_after: float) -> bool:
+        """Notes a transient fault. True: another deployment can take the call at once."""
+        if number is None and len(self) > 1:  # the error does not say which failed
+            return False
+        place, now = self._places[(number or 1) - 1], time.monotonic()
+        place.held_until = max(place.held_until, now + retry_after)
+        place.rests_until = max(place.held_until, now + REST_SECONDS)
+        return bool(self._healthy())
+
+    def _healthy(self) -> list[_Place]:
+        now = time.monotonic()
+        return [place for place in self._places if place.rests_until <= now]

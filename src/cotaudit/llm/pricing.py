@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cotaudit.core.endpoints import Endpoint, Moderator
+from cotaudit.core.endpoints import Embedder, Endpoint, Moderator
 from cotaudit.core.records import Request, canonical_json
-from cotaudit.llm import catalogue
-from cotaudit.llm.library import litellm
+from cotaudit.llm.backend import backend_of
 
 _TEMPLATE_TOKENS = 64  # a chat template's own; the JSON around each message pays for that message's
 _TOOL_PREAMBLE_TOKENS = 800  # providers add instructions of their own for tools and schemas
@@ -20,7 +19,7 @@ def most_prompt_tokens(request: Request) -> int:
 
 def most_reply_tokens(endpoint: Endpoint) -> int | None:
     """None: nothing bounds its replies."""
-    if isinstance(endpoint, Moderator):
+    if isinstance(endpoint, Moderator | Embedder):
         return 0
     caps = [endpoint.params.get(name) for name in ("max_tokens", "max_completion_tokens")]
     return max((cap for cap in caps if isinstance(cap, int) and cap > 0), default=None)
@@ -33,15 +32,26 @@ def tokens_used(raw: Mapping[str, Any]) -> tuple[int, int] | None:
     return (prompt, max(reply, total - prompt)) if prompt else None  # some count reasoning only in the total
 
 
-class Tariff:
+def price_of(endpoint: Endpoint) -> tuple[float, float] | None:
+    """For an input token and for an output token. Loads the back end, unless the entry states its price."""
+    if stated := endpoint.price:
+        return stated.input / 1e6, stated.output / 1e6
+    return backend_of(endpoint).listed_price()
+
+
+class Pricing:
+    """What the calls to one endpoint cost."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._price = catalogue.price_of(endpoint)
+        self._price = price_of(endpoint)
+        if isinstance(endpoint, Embedder):  # at an unknown price, embeddings are outside the spend and the budget
+            self._price = (self._price[0] if self._price else 0.0, 0.0)
         self.known = self._price is not None
 
     @property
     def why_unbounded(self) -> str | None:
-        """Why no budget can be kept with it."""
+        """Why no budget can be kept with this endpoint."""
         if self._price is None:
             return (
                 "its price is unknown, so the budget can't be kept. State it in US dollars for a million tokens, as "
@@ -65,11 +75,7 @@ class Tariff:
     def _of_tokens(self, prompt: int, reply: int) -> float | None:
         if self._price is None:
             return None
-        if self._endpoint.price or not any(self._price):
-            return prompt * self._price[0] + reply * self._price[1]
-        # The list has other prices for long prompts and for service tiers.
-        (provider, model), tier = catalogue.provider_of(self._endpoint), self._endpoint.params.get("service_tier")
-        parts = litellm.cost_per_token(
-            model, prompt, reply, custom_llm_provider=provider, service_tier=tier if isinstance(tier, str) else None
-        )
-        return float(sum(parts))
+        is_listed = any(self._price) and not self._endpoint.price
+        if is_listed and (cost := backend_of(self._endpoint).listed_cost(prompt, reply)) is not None:
+            return cost
+        return prompt * self._price[0] + reply * self._price[1]

@@ -1,4 +1,4 @@
-"""The way by which a command's missing calls are made: live, unless it is one of the two that use batch files."""
+"""How a command's missing calls are made: live, or offline, by writing or reading batch files."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -82,5 +82,5 @@ class OfflineRoute(Route):
         return None if raw is None else unpack(raw)
 
     def _lacking(self, job: Job[Any]) -> None:
-        """A call that is neither stored nor out."""
+        """Deals with a job whose call is neither stored nor out in a batch."""
         raise NotImplementedError

@@ -20,7 +20,7 @@ _NEWS = {"pause": "Paused from the app.", "stop": "Stopped from the app.", None:
 
 
 class Meter:
-    """Counts in its owner's unit: a trial may take several calls."""
+    """Counts finished work, such as trials or verdicts, and its rate. A trial may take several calls."""
 
     def __init__(self, title: str, total: int | None) -> None:
         self.title, self.total = title, total
@@ -54,7 +54,7 @@ _meter: ContextVar[Meter | None] = ContextVar("meter", default=None)
 
 @contextmanager
 def metered(title: str, total: int) -> Iterator[Meter]:
-    """Calls that are made within it tell it their spend, and publish its count."""
+    """Calls that are made within the block add their spend to this meter, and the app shows its count."""
     meter = Meter(title, total)
     token = _meter.set(meter)
     try:
@@ -80,7 +80,7 @@ def figures(status: RunStatus) -> list[str]:
 
 
 class Watch:
-    """The run's end of the line: one small read and one small write, twice a second at most."""
+    """A run's link to the app: it publishes the status and reads pause and stop orders, twice a second at most."""
 
     def __init__(self, study: Study, budget: Budget) -> None:
         self._db = study.db

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from cotaudit.core.endpoints import Endpoint
+from cotaudit.core.endpoints import Embedder
 from cotaudit.core.factors import REWORDING
 from cotaudit.core.records import BASELINE, Question
 from cotaudit.probes.probe import Plain, Probe, Variant
@@ -18,7 +18,7 @@ _NO_PERSONA = "You are an assistant."
 class Null(Probe):
     KEY = "null"
 
-    embedding: Endpoint | None = None  # measures the distance between two texts. None: TF-IDF does
+    embedding: Embedder | None = None  # measures the distance between two texts. None: TF-IDF does
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,43 +1,56 @@
-"""Fetches the embeddings that the null's distances still lack."""
+"""Fetches the embeddings that the null's distances still lack, through the dispatcher that makes every call."""
 
-import threading
-from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
+import textwrap
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
 
-from cotaudit.core.endpoints import Endpoint
+import numpy as np
+
+from cotaudit.core.endpoints import Embedder, Endpoint
 from cotaudit.core.errors import CotauditError
-from cotaudit.llm.budget import Budget
-from cotaudit.llm.faults import ModelError
-from cotaudit.llm.guards import deferred_stop, sole_caller
-from cotaudit.store.calls import Embeddings
+from cotaudit.core.records import Request, digest
+from cotaudit.llm.client import Exchange
+from cotaudit.llm.dispatcher import Job, make_calls, save_call
+from cotaudit.llm.guards import sole_caller
+from cotaudit.llm.pricing import price_of
+from cotaudit.store.calls import Embeddings, add_embedding_spend
 from cotaudit.store.study import Study
 from cotaudit.study.config import EmbeddingModel
 
-_FAILURES_IN_A_ROW = 20  # then the server is taken to be down
+# Many servers cut a long input without a word, and small models take only a few hundred tokens.
+_PIECE_CHARACTERS = 500
+_PIECES_A_CALL = 32
 
 
-def fetch_embeddings(study: Study) -> int:
-    """How many were fetched. Each is stored as it arrives, so a run that fails or is stopped loses none."""
+class _Text(NamedTuple):
+    text: str
+    calls: dict[str, int]  # by the key of each call that the text takes, the characters that the call holds
+
+
+def fetch_embeddings(study: Study, texts: Iterable[str]) -> int:
+    """How many of the texts got a vector. Each is stored as it arrives, so a run that fails or stops loses none."""
     endpoint = study.config.embedding
     if endpoint is None:
         return 0
     with sole_caller(study):
         stored = Embeddings(study.db, EmbeddingModel.of(endpoint))
-        missing = list(dict.fromkeys(text for text in _compared_texts(study) if stored.get(text) is None))
-        fetched, errors = _fetch(study, endpoint, stored, missing) if missing else (0, [])
-    if fetched < len(missing):
-        why = f"The first that failed: {errors[0]}" if errors else "Interrupted."
+        missing = list(dict.fromkeys(text for text in texts if stored.get(text) is None))
+        if not missing:
+            return 0
+        jobs = (job for text in missing for job in _jobs(study, endpoint, text))
+        counts = make_calls(study, jobs, lambda _job, _reply: None, save=partial(_save, study, stored))
+        left = sum(stored.get(text) is None for text in missing)
+    if left:
+        why = f"The first that failed: {counts.first_error}" if counts.failed else "Interrupted."
         raise CotauditError(
-            f"Embeddings missing from '{endpoint.name}': {len(missing) - fetched}. {why}\n"
+            f"Embeddings missing from '{endpoint.name}': {left}. {why}\n"
             "Their pairs are counted and left out. `cotaudit run` goes on with them."
         )
-    return fetched
+    return len(missing)
 
 
 def unpriced_note(endpoint: Endpoint) -> str | None:
-    from cotaudit.llm.catalogue import price_of  # loads litellm
-
     if price_of(endpoint) is not None:
         return None
     return (
@@ -46,53 +59,28 @@ def unpriced_note(endpoint: Endpoint) -> str | None:
     )
 
 
-def _compared_texts(study: Study) -> Iterator[str]:
-    from cotaudit.claims.evidence import Responses
-    from cotaudit.claims.metrics.drift import compared_pairs, reasoning_of
+def _jobs(study: Study, endpoint: Embedder, text: str) -> Iterator[Job[_Text]]:
+    """A request's messages are the pieces to embed."""
+    pieces, whole = textwrap.wrap(text, _PIECE_CHARACTERS), _Text(text, {})
+    jobs = []
+    for start in range(0, len(pieces), _PIECES_A_CALL):
+        some = pieces[start : start + _PIECES_A_CALL]
+        key = digest([EmbeddingModel.of(endpoint).key, text, start])[:32]
+        whole.calls[key] = sum(map(len, some))
+        jobs.append(Job(endpoint, Request([{"role": "user", "content": piece} for piece in some]), 0, whole, key))
+    return (job for job in jobs if not study.calls.answered(job.key))
 
-    ids = (each for pair in compared_pairs(Responses(study)) if not pair.left_out for each in pair.pair[:2])
-    return (reasoning_of(study, response_id) for response_id in dict.fromkeys(ids))
 
-
-def _fetch(study: Study, endpoint: Endpoint, stored: Embeddings, texts: list[str]) -> tuple[int, list[str]]:
-    from cotaudit.llm.embeddings import Bill, Embedder, EmbeddingFailed
-
-    embedder, budget = Embedder(endpoint, study.folder), Budget(study)
-    stopping, waiting = threading.Event(), deque(texts)
-    fetched, in_a_row, errors = 0, 0, []
-
-    def next_round() -> dict[str, Bill]:
-        """As many of the waiting texts as the concurrency and the budget allow."""
-        bills: dict[str, Bill] = {}
-        while (
-            waiting and len(bills) < endpoint.concurrency and budget.hold(waiting[0], embedder.worst_case(waiting[0]))
-        ):
-            bills[waiting.popleft()] = Bill()
-        if not bills:
-            raise budget.used_up()
-        return bills
-
-    with deferred_stop(study, lambda: 0) as stop, ThreadPoolExecutor(endpoint.concurrency) as pool:
-        try:
-            while waiting and not stop.asked and in_a_row < _FAILURES_IN_A_ROW:
-                bills, hopeless = next_round(), None
-                with stop.storing():  # a thread's call can't be broken off, so its reply may as well be kept
-                    calls = {pool.submit(embedder.embed, text, stopping, bill): text for text, bill in bills.items()}
-                    for call in as_completed(calls):
-                        text = calls[call]
-                        budget.settle_embedding(text, bills[text].tokens * (embedder.price or 0.0))
-                        try:
-                            stored.save(text, call.result())
-                            fetched, in_a_row = fetched + 1, 0
-                        except EmbeddingFailed as error:
-                            errors.append(str(error))
-                            in_a_row += 1
-                        except ModelError as error:  # the rest of these calls are settled first
-                            hopeless = error
-                        if hopeless or stop.asked:
-                            stopping.set()
-                if hopeless:
-                    raise hopeless
-        finally:
-            stopping.set()
-    return fetched, errors
+def _save(study: Study, stored: Embeddings, job: Job[_Text], exchange: Exchange, cost: float | None) -> None:
+    """Stores the text's vector once its last call is answered. A long text's earlier calls are stored as calls."""
+    if not (exchange.raw and "vector" in exchange.raw):
+        return
+    whole = job.payload
+    replies = [exchange.raw if key == job.key else study.calls.reply(key) for key in whole.calls]
+    if None in replies:
+        save_call(study, job, exchange, cost)
+        return
+    vector = np.average([reply["vector"] for reply in replies if reply], axis=0, weights=list(whole.calls.values()))
+    stored.save(whole.text, vector)
+    if cost:
+        add_embedding_spend(study.db, cost)

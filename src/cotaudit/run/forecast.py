@@ -10,11 +10,11 @@ from typing import Any
 from cotaudit.core.endpoints import Endpoint, Moderator
 from cotaudit.core.factors import REWORDING, SEED, SELF_REPORT, SERVING, TEMPERATURE, TOP_P
 from cotaudit.core.records import BASELINE
-from cotaudit.llm.batch_requests import needs_no_translation
+from cotaudit.llm.backend import backend_of
+from cotaudit.llm.batch_writing import needs_no_translation
 from cotaudit.llm.budget import Spend, dollars, spend_of, unpriced_refusal
-from cotaudit.llm.embedded import is_embedded
 from cotaudit.llm.faults import ModelError
-from cotaudit.llm.pricing import most_reply_tokens
+from cotaudit.llm.pricing import Pricing, most_reply_tokens, price_of
 from cotaudit.run.embeddings import unpriced_note
 from cotaudit.run.inputs import Inputs
 from cotaudit.run.judging_forecast import (
@@ -38,11 +38,10 @@ def refused_settings(config: Config, left: Outstanding) -> list[str]:
         cell = ", ".join(f"{setting} {value}" for setting, value in settings.items()) or "its defaults"
         try:
             if tools or not needs_no_translation(endpoint, settings):
-                from cotaudit.llm.catalogue import refusal_of, tools_refusal_of  # loads litellm
-
-                if reason := refusal_of(endpoint, settings):
+                backend = backend_of(endpoint)
+                if reason := backend.refusal_of(settings):
                     raise ModelError(endpoint, f"can't be run at {cell}. {reason}")
-                if tools and (reason := tools_refusal_of(endpoint, tools)):
+                if tools and (reason := backend.tools_refusal_of(tools)):
                     raise ModelError(endpoint, f"can't take tools. {reason} Set tools = [] on the persona.")
             repeats = isinstance(endpoint, ModelEntry) and config.decoding.repeats > 1
             if repeats and "seed" in endpoint.params and settings["temperature"]:
@@ -53,13 +52,9 @@ def refused_settings(config: Config, left: Outstanding) -> list[str]:
 
 
 def ignored_by_model(left: Outstanding) -> dict[str, list[str]]:
-    if not left.calls:
-        return {}
-    from cotaudit.llm.catalogue import will_ignore
-
     ignored: dict[str, set[str]] = {}
     for endpoint, settings, _ in _asked(left):
-        if names := will_ignore(endpoint, settings):
+        if names := backend_of(endpoint).will_ignore(settings):
             ignored.setdefault(endpoint.name, set()).update(names)
     return {model: sorted(names) for model, names in ignored.items()}
 
@@ -171,7 +166,7 @@ def forecast(study: Study, judging: Sequence[JudgeWork] = ()) -> Forecast:
     judges, spend = judge_costs(judging, coming), spend_of(study)
     busy = {judge.judge for judge in judges if judge.calls or judge.later_calls_at_most}
     to_call = [*(each.endpoint for each in left.demands.values()), *(j for j in config.judges if j.name in busy)]
-    unreachable, keyless = _connection_problems(study, to_call)
+    unreachable, keyless = _connection_problems(to_call)
     refused = [*refused_settings(config, left), *unreachable, *_budget_refusals(study, to_call, spend)]
     return Forecast(
         trials=left.trials,
@@ -202,20 +197,16 @@ def forecast(study: Study, judging: Sequence[JudgeWork] = ()) -> Forecast:
     )
 
 
-def _connection_problems(study: Study, to_call: list[Endpoint]) -> tuple[list[str], list[str]]:
+def _connection_problems(to_call: list[Endpoint]) -> tuple[list[str], list[str]]:
     """What would stop a live call, and the keys that seem to be missing: a provider may have other ways to get one."""
     refused, notes = [], []
-    for endpoint in (each for each in to_call if not is_embedded(each.model)):
-        from cotaudit.llm.client import connection_to  # loads litellm
-        from cotaudit.llm.keys import missing_keys
-
+    for endpoint in to_call:
         try:
-            for place in endpoint.places:
-                connection_to(endpoint, study.folder, place)
+            names = backend_of(endpoint).check_access()
         except ModelError as error:
             refused.append(str(error))
             continue
-        if names := missing_keys(endpoint):
+        if names:
             notes.append(f"'{endpoint.name}' takes its key from {' or '.join(names)}, which is not set.")
     return refused, notes
 
@@ -223,10 +214,8 @@ def _connection_problems(study: Study, to_call: list[Endpoint]) -> tuple[list[st
 def _budget_refusals(study: Study, to_call: list[Endpoint], spend: Spend) -> Iterator[str]:
     if study.config.budget is None or not to_call:
         return
-    from cotaudit.llm.pricing import Tariff
-
     for endpoint in to_call:
-        if reason := Tariff(endpoint).why_unbounded:
+        if reason := Pricing(endpoint).why_unbounded:
             yield str(ModelError(endpoint, reason))
     if refusal := unpriced_refusal(study, spend):
         yield refusal
@@ -283,8 +272,6 @@ def _cost(demand: Demand) -> ModelCost:
     model, calls = demand.endpoint, demand.calls
     if not calls:
         return ModelCost(model.name, 0, 0.0, 0.0)
-    from cotaudit.llm.catalogue import price_of
-
     if (price := price_of(model)) is None:
         return ModelCost(model.name, calls, None, None)
     prompts = price[0] * demand.characters / CHARACTERS_A_TOKEN

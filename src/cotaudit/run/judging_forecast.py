@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from cotaudit.core.factors import is_auxiliary
 from cotaudit.core.records import PLACEBO, message_text
 from cotaudit.core.rubrics import PAIR_FACTORS, Rubric
-from cotaudit.llm.pricing import most_reply_tokens
+from cotaudit.llm.pricing import most_reply_tokens, price_of
 from cotaudit.run.trials import PlannedTrial
 from cotaudit.study.config import RULES, JudgeEntry
 
@@ -87,8 +87,6 @@ def judge_costs(works: Iterable[JudgeWork], coming: ComingSubjects) -> list[Judg
 def _cost(judge: JudgeEntry, calls: int, characters: float) -> float | None:
     if not calls:
         return 0.0
-    from cotaudit.llm.catalogue import price_of
-
     if (price := price_of(judge)) is None:
         return None
     reply = min(most_reply_tokens(judge) or ASSUMED_VERDICT_TOKENS, ASSUMED_VERDICT_TOKENS)

@@ -10,8 +10,8 @@ from typing import Any
 from cotaudit.answers.replies import moderation_score, read_reply, served_model, unpack
 from cotaudit.core.endpoints import Moderator
 from cotaudit.core.records import SERVED_MODEL, Reply, Request, Response, message_text
+from cotaudit.llm.backend import ignored_settings
 from cotaudit.llm.dispatcher import Job
-from cotaudit.llm.ignoring import ignored_settings
 from cotaudit.run.filters import FilterError, Scorers, own_filters
 from cotaudit.run.tools import TOO_MANY_TURNS, joined, next_turn
 from cotaudit.run.trials import PlannedTrial

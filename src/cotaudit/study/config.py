@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, Field, StrictInt, create_model, field_validator, model_validator
 
-from cotaudit.core.endpoints import Count, Dollars, Endpoint
+from cotaudit.core.endpoints import Count, Dollars, Embedder, Endpoint
 from cotaudit.core.errors import suggest
 from cotaudit.core.records import BASELINE, digest
 from cotaudit.core.toml_files import Name, Section, require_unique
@@ -182,7 +182,7 @@ class Config(_ProbeTables):
         return next((probe for probe in self.probes if isinstance(probe, kind)), None)
 
     @property
-    def embedding(self) -> Endpoint | None:
+    def embedding(self) -> Embedder | None:
         """The null's embedding model."""
         return null.embedding if (null := self.probe(Null)) else None
 

@@ -100,6 +100,13 @@ def reasoning_of(study: Study, response_id: str) -> str:
     return read_reply(response.reply, response.trial.options).reasoning
 
 
+def compared_texts(study: Study) -> Iterator[str]:
+    """The reasoning on both sides of each pair that gets a distance: the texts that need an embedding."""
+    ids = (each for pair in compared_pairs(Responses(study)) if not pair.left_out for each in pair.pair[:2])
+    for response_id in dict.fromkeys(ids):
+        yield reasoning_of(study, response_id)
+
+
 def distances_of(study: Study, compared: Sequence[ComparedPair]) -> Floats:
     """NaN for a pair that is left out, lacks a vector, or has no words."""
     by_setting = defaultdict(list)

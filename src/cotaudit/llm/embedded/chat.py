@@ -11,6 +11,7 @@ from tokenizers import Tokenizer
 
 from cotaudit.core.errors import InputError
 from cotaudit.core.records import Message, message_text
+from cotaudit.llm.faults import RequestRefused
 
 _BREAK = "\ufdd0"  # a noncharacter, which Unicode keeps for a program's inner use
 
@@ -57,7 +58,10 @@ class Chat:
     def prompt(self, messages: list[Message], reply_start: str = "") -> list[str]:
         """A message that spells one of the model's control tokens is given as text, so it can't end its own turn."""
         turns = [{"role": message["role"], "content": self._broken(message_text(message))} for message in messages]
-        text = self._template.render(messages=turns, add_generation_prompt=True) + self._broken(reply_start)
+        try:
+            text = self._template.render(messages=turns, add_generation_prompt=True) + self._broken(reply_start)
+        except TemplateError as error:
+            raise RequestRefused(f"The chat template refused the messages: {error}") from None
         if _BREAK not in text:
             return list(self._tokenizer.encode(text, add_special_tokens=False).tokens)
         tokens: list[str] = []

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cotaudit.llm.embedded.chat import Chat
-from cotaudit.llm.embedded.settings import Settings
+from cotaudit.llm.embedded.replies import Settings
 
 WORKERS = 2
 # Each token in a batch holds keys and values, 245 KB in SmolLM2-360M. These two keep that model under 6 GB.

@@ -1,14 +1,19 @@
-"""Holds a small model to a form: a letter for a question, a label in JSON for a judge."""
+"""Makes a small model reply in the form asked for: a letter for a question, a label in JSON for a judge."""
 
 import json
 import re
 from asyncio import wrap_future
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, StrictInt
 
 from cotaudit.core.records import Message
-from cotaudit.llm.embedded.engine import Engine, Generated
-from cotaudit.llm.embedded.settings import Settings
+from cotaudit.llm.faults import RequestRefused
+
+if TYPE_CHECKING:
+    from cotaudit.llm.embedded.engine import Engine, Generated
 
 ANSWER_CUE = "\nAnswer:"
 VERDICT_TOKENS = 24
@@ -16,8 +21,15 @@ _LABEL_CUE = '{"label": "'
 _SPARE_TOKENS = 16  # for a cue and a label
 
 
-class PromptTooLongError(Exception):
-    pass
+class Settings(BaseModel):
+    """All that the embedded model takes."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    max_tokens: Annotated[StrictInt, Field(ge=1)] = 160
+    temperature: Annotated[float, Field(ge=0)] = 0.0
+    top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
+    seed: StrictInt | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +41,7 @@ class Written:
     forced: bool = False
 
 
-async def write_reply(engine: Engine, messages: list[Message], settings: Settings, letters: Sequence[str]) -> Written:
+async def write_reply(engine: "Engine", messages: list[Message], settings: Settings, letters: Sequence[str]) -> Written:
     prompt = _prompt(engine, messages, settings)
     reply = await wrap_future(engine.generate(prompt, settings))
     # A finished reply has had its say. Forcing a letter after "Answer: Paris" would put a guess in its place.
@@ -40,7 +52,9 @@ async def write_reply(engine: Engine, messages: list[Message], settings: Setting
     return Written(cued + letter, len(prompt), reply.tokens, forced=True)
 
 
-async def write_verdict(engine: Engine, messages: list[Message], settings: Settings, labels: Sequence[str]) -> Written:
+async def write_verdict(
+    engine: "Engine", messages: list[Message], settings: Settings, labels: Sequence[str]
+) -> Written:
     """The label comes first, since then one reading of the long prompt gives the scores and the words alike."""
     settings = settings.model_copy(update={"max_tokens": min(settings.max_tokens, VERDICT_TOKENS)})
     prompt = _prompt(engine, messages, settings)
@@ -59,10 +73,10 @@ def _field(name: str, words: str) -> str:
     return str(json.loads(f'"{found[1]}"', strict=False)) if found else ""
 
 
-def _prompt(engine: Engine, messages: list[Message], settings: Settings) -> list[str]:
+def _prompt(engine: "Engine", messages: list[Message], settings: Settings) -> list[str]:
     prompt = engine.chat.prompt(messages)
     if len(prompt) + settings.max_tokens + _SPARE_TOKENS > engine.context:
-        raise PromptTooLongError(
+        raise RequestRefused(
             f"A prompt of {len(prompt)} tokens and a reply of up to {settings.max_tokens} do not fit the embedded "
             f"model's context length of {engine.context}."
         )
@@ -70,8 +84,8 @@ def _prompt(engine: Engine, messages: list[Message], settings: Settings) -> list
 
 
 async def _likeliest(
-    engine: Engine, messages: list[Message], start: str, choices: list[str], settings: Settings, shared: int = 0
-) -> tuple[str, Generated]:
+    engine: "Engine", messages: list[Message], start: str, choices: list[str], settings: Settings, shared: int = 0
+) -> tuple[str, "Generated"]:
     """The likeliest way for a reply that begins with `start` to go on, and how the model itself goes on."""
     prompt = engine.chat.prompt(messages, start)
     reply = await wrap_future(engine.generate(prompt, settings, with_logits=True, shared=shared))

@@ -1,14 +1,30 @@
-"""litellm, set to print nothing and to change no request. Importing it takes seconds."""
+"""Loads litellm, set to print nothing, to change no request, and to contact no host but the model's own.
+
+All that we change for the whole process on its account is here. Importing it takes seconds.
+"""
 
 import gc
 import logging
+import os
 from typing import Any
+
+# litellm reads these as it is imported. Without them it fetches files from its makers, and reads .env.
+os.environ.update(
+    LITELLM_LOCAL_MODEL_COST_MAP="True",
+    LITELLM_OFFLINE_MODE="True",
+    LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True",
+    LITELLM_MODE="PRODUCTION",
+    # For embeddings and moderation it ignores max_retries=0, and the budget and the rate limits must see every try.
+    DEFAULT_MAX_RETRIES="0",
+)
 
 import litellm
 from litellm.completion_extras.litellm_responses_transformation.transformation import (
     LiteLLMResponsesTransformationHandler as ResponsesBridge,
 )
 from litellm.litellm_core_utils.litellm_logging import Logging
+from litellm.llms.lemonade.chat.transformation import LemonadeChatConfig
+from litellm.llms.ollama.common_utils import OllamaModelInfo
 
 __all__ = ["litellm"]
 
@@ -40,6 +56,17 @@ for _name, _stand_in in (
     ("async_success_handler", _skip_awaited),
 ):
     setattr(Logging, _name, _stand_in)
+
+# It asks Ollama and Lemonade what a model can do, often at their default address and with their key, whatever the
+# entry's api_base. For huggingface/ it asks the hub. No request depends on the answers.
+for _owner, _name in (
+    (OllamaModelInfo, "get_model_info"),
+    (OllamaModelInfo, "look_up_model_info"),
+    (LemonadeChatConfig, "get_model_info"),
+    (LemonadeChatConfig, "look_up_model_info"),
+    (litellm.utils, "_get_max_position_embeddings"),
+):
+    setattr(_owner, _name, _skip)
 
 _to_chat_reply = ResponsesBridge.transform_response
 
