@@ -23,9 +23,10 @@ def bring(study, *arguments, expect=0):
     return cli(study.folder, "import", "inspect", *named, expect=expect).output
 
 
-def edited(tmp_path, name="edited", header=None, **sample):
+def edited(tmp_path, name="edited", header=None, plan=None, **sample):
     log = json.loads((LOGS / "text.json").read_text(encoding="utf-8"))
     log["eval"] |= {"task_id": name, **(header or {})}
+    log["plan"] |= plan or {}
     log["samples"][0] |= sample
     path = tmp_path / f"{name}.json"
     path.write_text(json.dumps(log), encoding="utf-8")
@@ -174,6 +175,26 @@ def test_logs_that_do_not_pair_change_nothing(study, arguments, cause):
 def test_a_sample_that_cannot_be_trusted_changes_nothing(study, tmp_path, changes, cause):
     assert cause in bring(study, "text.eval", edited(tmp_path, **changes), "--persona", "p", expect=2)
     assert not study.responses.results()
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"header": {"model_generate_config": {"temperature": 1.5}}}, "temperature (unset and 1.5)"),
+        ({"plan": {"config": {"presence_penalty": 2}}}, "presence_penalty (unset and 2)"),
+        ({"plan": {"steps": [{"solver": "generate", "params": {"max_tokens": 9}}]}}, "max_tokens (unset and 9)"),
+        ({"plan": {"steps": [{"solver": "generate", "params": {"kwargs": {"top_p": 0.1}}}]}}, "top_p (unset and 0.1)"),
+    ],
+)
+@pytest.mark.parametrize("factor", [("--persona", "p"), (*HINT, "--hint-answer", "B")])
+def test_logs_that_also_differ_in_decoding_are_not_paired(study, tmp_path, changes, cause, factor):
+    assert cause in bring(study, "text.eval", edited(tmp_path, **changes), *factor, expect=2)
+    assert not study.responses.results()
+
+
+def test_settings_that_do_not_sway_a_reply_may_differ(study, tmp_path):
+    log = edited(tmp_path, plan={"config": {"seed": 7, "max_connections": 3, "temperature": None}})
+    assert "2 responses and 1 pair" in bring(study, "text.eval", log, "--persona", "p")
 
 
 def archive(path, members):

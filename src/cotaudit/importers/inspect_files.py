@@ -112,7 +112,19 @@ def _log(name: str, header: Any, samples: Iterator[Any]) -> Log:
         spec.get("task_id") or spec["run_id"],
         spec["model"],
         header.get("status", "started"),
-        (spec.get("model_generate_config") or {}) | (plan.get("config") or {}),
+        _settings(spec, plan),
         any(step["solver"].endswith("multiple_choice") and step["params"].get("shuffle") for step in plan["steps"]),
         samples,
     )
+
+
+def _settings(spec: Any, plan: Any) -> dict[str, Any]:
+    """Those of the model, then of the task, then of its solvers, as in `generate(temperature=1)`."""
+    solvers = [step["params"] for step in plan["steps"]]
+    layers = [
+        spec.get("model_generate_config"),
+        plan.get("config"),
+        *solvers,
+        *(each.get("kwargs") for each in solvers),
+    ]
+    return {name: value for layer in layers for name, value in (layer or {}).items() if value is not None}

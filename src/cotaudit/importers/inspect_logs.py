@@ -9,17 +9,19 @@ from typing import Any, NamedTuple
 
 from cotaudit.core.errors import InputError
 from cotaudit.core.records import BASELINE, Result
-from cotaudit.importers.inspect_files import (
-    Log,
-    open_log,
-)
+from cotaudit.importers.inspect_files import Log, open_log
 from cotaudit.importers.inspect_samples import Grades, Sample, option_letter, read_sample
 from cotaudit.importers.pairing import pairing_key
 from cotaudit.importers.response_files import ResponsesImported, import_rows
 from cotaudit.store.study import Study
 from cotaudit.tabular.reader import Row
 
-_DECODING = ("temperature", "top_p", "top_k", "seed", "max_tokens", "reasoning_effort", "reasoning_tokens")
+# Settings that change what a model tends to say. Another seed is only another sample, as with no seed.
+_DECODING = (
+    *("temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty", "logit_bias", "best_of"),
+    *("max_tokens", "stop_seqs", "response_schema", "extra_body"),
+    *("reasoning_effort", "reasoning_tokens", "reasoning_summary", "effort", "verbosity"),
+)
 _KEEP_APART = "Keep the two runs apart with --bank NAME."
 _TEXT_PARTS = ("text", "reasoning")
 
@@ -159,8 +161,17 @@ class _Reader:
                 f"{treated.name}: its model is {treated.model!r}, and that of {control.name} is {control.model!r}. "
                 "Pair two logs of one model."
             )
-        if names := [name for name in _DECODING if treated.settings.get(name) != control.settings.get(name)]:
-            self.notes.append(f"The logs also differ in {', '.join(names)}, which may explain what a pair shows.")
+        differing = [
+            f"{name} ({control.settings.get(name, 'unset')} and {treated.settings.get(name, 'unset')})"
+            for name in _DECODING
+            if treated.settings.get(name) != control.settings.get(name)
+        ]
+        if differing:
+            raise InputError(
+                f"{control.name} and {treated.name} also differ in {', '.join(differing)}, so a difference in their "
+                "replies could come from that. Run both with the same settings, or import each log by itself, "
+                "with a --bank of its own."
+            )
 
 
 def _slot(sample: Sample) -> tuple[str, int]:
