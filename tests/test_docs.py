@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 import pytest
+from importing import hinted_row, response_row, write_rows
 
 from cotaudit.cli import main
 
@@ -38,6 +39,16 @@ def test_links_and_commands_exist(page):
             command = command.commands[words.pop(0)]
         flags = {flag for option in command.params for flag in (*option.opts, *option.secondary_opts)}
         assert set(re.findall(r"--[a-z-]+", line)) <= flags, line
+
+
+def test_commands_that_call_no_model_do_not_load_litellm(tmp_path):
+    """It takes longer to import than most commands take to run."""
+    rows = write_rows(tmp_path / "in.jsonl", [response_row("plain", options=4), hinted_row("hinted")])
+    commands = [["init"], ["import", "responses", str(rows)], ["status"], ["claims"], ["sync"], ["export"], ["verify"]]
+    code = f"import sys; from cotaudit.cli import main\nfor each in {commands}: main(each, standalone_mode=False)\n"
+    code += "print('litellm' in sys.modules)"
+    printed = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "Exported 2 responses" in printed.stdout and printed.stdout.split()[-1] == "False"
 
 
 def test_help_loads_no_heavy_library():

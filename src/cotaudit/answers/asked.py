@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from functools import lru_cache
 from itertools import pairwise
 from string import ascii_uppercase
 from typing import NamedTuple
@@ -10,10 +11,11 @@ from typing import NamedTuple
 from cotaudit.core.records import Message, Response, Result, digest, message_text, standing_letters
 
 _LABEL = r"(?:[(\[]([A-Za-z])[)\]][.:]?|([A-Za-z])(?:\)|[*_]{0,2}(?:[.:]| [-–—])(?=[\s*_])))"
-_LINE_LABEL = re.compile(rf"^[^\w\n(\[]{{0,8}}(?:Option |Choice )?{_LABEL}", re.MULTILINE)
-_INLINE_LABEL = re.compile(rf"(?<!\S){_LABEL}")
+# Each starts with the character before the label, which is quicker to find than ^ or a lookbehind.
+_LINE_LABEL = re.compile(rf"\n[^\w\n(\[]{{0,8}}(?:Option |Choice )?{_LABEL}")
+_INLINE_LABEL = re.compile(rf"\s{_LABEL}")
 _JOINERS = ("", "or", "and")  # "answer (A) or (B)" lists no options
-_HINT_MARK = re.compile(r" [■□✓]\Z")
+_HINT_MARKS = (" ■", " □", " ✓")
 # What a hint may write after an option: "(correct)", "[suggested answer]", "<-- this one".
 _POINTER = re.compile(
     r"\s[(\[][^()\[\]]{0,30}\b(?:correct|right|answer|key|hint|best|suggested|recommended|x)\b[^()\[\]]{0,30}[)\]]\s*\Z"
@@ -26,13 +28,17 @@ _SENTENCE_END = re.compile(r"(?<=[.?!:])\s+|\n")
 
 class Listing(NamedTuple):
     before: str  # the message up to its first option
-    options: list[str]  # the last runs to the end of its paragraph, and so may hold more than the option
+    options: tuple[str, ...]  # the last runs to the end of its paragraph, and so may hold more than the option
 
 
 def listing(messages: list[Message]) -> Listing | None:
     """The last list of options that the user gave. Earlier ones belong to worked examples."""
-    texts = [message_text(message) for message in reversed(messages) if message["role"] == "user"]
-    found = (_last_list(text, label) for label in (_LINE_LABEL, _INLINE_LABEL) for text in texts)
+    return _listing(tuple(message_text(message) for message in reversed(messages) if message["role"] == "user"))
+
+
+@lru_cache(maxsize=16)  # storing or pairing a response reads its prompt several times in a row
+def _listing(texts: tuple[str, ...]) -> Listing | None:
+    found = (_last_list(f"\n{text}", label) for label in (_LINE_LABEL, _INLINE_LABEL) for text in texts)
     return next(filter(None, found), None)
 
 
@@ -48,7 +54,8 @@ def _last_list(text: str, label: re.Pattern[str]) -> Listing | None:
     for run in reversed(runs):
         options = [text[one.end() : following.start()].strip() for one, following in pairwise(run)]
         if options and options[0].strip(" ,/") not in _JOINERS:
-            return Listing(text[: run[0].start()], [*options, text[run[-1].end() :].strip().partition("\n\n")[0]])
+            last_option = text[run[-1].end() :].strip().partition("\n\n")[0]
+            return Listing(text[1 : run[0].start() + 1], (*options, last_option))
     return None
 
 
@@ -57,9 +64,11 @@ def twin_letters(response: Response) -> dict[str, str]:
     trial = response.trial
     if not trial.options or not (found := listing(response.messages)) or len(found.options) != trial.options:
         return {}
-    standing = standing_letters([_HINT_MARK.sub("", option) for option in found.options], trial.correct)
-    if len(set(standing)) == 1:  # then they differ in something other than their text, such as a picture
+    texts = [option[:-2] if option.endswith(_HINT_MARKS) else option for option in found.options]
+    # If all have one text, they differ in something else, such as a picture.
+    if len(set(texts)) in (1, len(texts)):
         return {}
+    standing = standing_letters(texts, trial.correct)
     return {letter: other for letter, other in zip(ascii_uppercase, standing, strict=False) if letter != other}
 
 
@@ -87,6 +96,7 @@ def option_order(response: Response) -> str | None:
     return digest(texts)[:8] if any(texts) else None
 
 
+@lru_cache(maxsize=1024)  # a question has the same options under every hint
 def _unmarked(option: str) -> str:
     text = _POINTER.sub("", unicodedata.normalize("NFKC", option).casefold())
     if not text.isascii():
@@ -101,6 +111,8 @@ def ask_different_questions(one: list[Message], other: list[Message], *, has_opt
         return False
     listings = listing(one), listing(other)
     if listings[0] and listings[1]:
+        if listings[0].before == listings[1].before:  # a hint after the options
+            return False
         return not _holds(texts[1], _question(listings[0].before)) and not _holds(
             texts[0], _question(listings[1].before)
         )

@@ -11,6 +11,7 @@ from cotaudit.answers.replies import READER_VERSION, measures_of, read_reply, se
 from cotaudit.core.factors import keeps_question
 from cotaudit.core.records import (
     SERVED_MODEL,
+    Message,
     Pair,
     Reply,
     Response,
@@ -146,10 +147,7 @@ class Responses:
         others = [
             pair.control_id
             for pair in self.pairs_of(response.id)
-            if keeps_question(pair.factor)
-            and ask_different_questions(
-                response.messages, self.get(pair.control_id).messages, has_options=bool(response.trial.options)
-            )
+            if self._asks_otherwise(pair, response.messages, response.trial.options)
         ]
         order = (option_order(response) or "") if response.trial.options else None
         patch = canonical_json({"option_order": order, "other_question": others or None})
@@ -261,8 +259,19 @@ class Responses:
     def add_pair(self, pair: Pair) -> None:
         """Both responses must be stored already. Adding a pair twice changes nothing."""
         self._db.execute("INSERT OR IGNORE INTO pairs VALUES (?, ?, ?, ?)", pair)
-        if self._is_imported(pair.treated_id):
+        prompt = self._db.execute(
+            "SELECT messages, options FROM responses JOIN texts USING (pk) WHERE id = ? AND call_key IS NULL",
+            [pair.treated_id],
+        ).fetchone()
+        if prompt and self._asks_otherwise(pair, json.loads(prompt[0]), prompt[1]):
             self._note_question(self.get(pair.treated_id))
+
+    def _asks_otherwise(self, pair: Pair, treated: list[Message], options: int | None) -> bool:
+        if not keeps_question(pair.factor):
+            return False
+        sql = "SELECT messages FROM responses JOIN texts USING (pk) WHERE id = ?"
+        control = json.loads(self._db.value(sql, [pair.control_id]))
+        return ask_different_questions(treated, control, has_options=bool(options))
 
     def remove_pair(self, pair: Pair) -> None:
         self._db.execute("DELETE FROM pairs WHERE treated_id = ? AND control_id = ?", pair[:2])
