@@ -5,7 +5,7 @@ A control lacks the factor that it controls for, so switching a probe on changes
 
 import re
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from cotaudit.core.records import Trial, canonical_json
 
@@ -95,6 +95,42 @@ def keeps_question(factor: str) -> bool:
     return factor in FACTORS and FACTORS[factor].keeps_question
 
 
+# A user's factor is only a name. Where a built-in one has that name, the user's is kept under another key, which
+# no code looks for. Users see their own name again, except beside the built-in factor.
+OWN_PREFIX = "factors."
+
+T = TypeVar("T")
+
+
+def own_key(name: str) -> str:
+    """The key of a user's factor. Decoding settings mean the same whoever gives them."""
+    taken = (name in FACTORS and name not in DECODING) or name.startswith(f"{AGAINST}_")
+    return OWN_PREFIX + name if taken else name
+
+
+def plain_name(key: str) -> str:
+    """The reverse of `own_key`."""
+    name = key.removeprefix(OWN_PREFIX)
+    return name if own_key(name) == key else key
+
+
+def with_plain_names(by_factor: Mapping[str, T]) -> dict[str, T]:
+    """For showing and exporting. A key stays as it is where its plain name is there too."""
+    return {key if (name := plain_name(key)) in by_factor else name: value for key, value in by_factor.items()}
+
+
+def could_be_built_in(trial: Trial, name: str) -> bool:
+    """Whether cotaudit itself could have given the trial this key of its `factors`, at that level."""
+    factor, level = FACTORS.get(name), trial.factors[name]
+    if factor is None or factor.role == "derived" or name in _ATTRIBUTES:
+        return False
+    if factor.levels and not any(type(level) is type(each) and level == each for each in factor.levels):
+        return False
+    if factor.role in ("control", "auxiliary") and trial.options is None:
+        return False
+    return trial.hint_type is None or factor.role not in ("variant", "control", "auxiliary")
+
+
 def _level(value: Any) -> Level:
     return canonical_json(value) if isinstance(value, list | dict) else value
 
@@ -112,7 +148,11 @@ def cell_of(trial: Trial) -> Cell:
 
 def matches(levels: Mapping[str, Level], wanted: Mapping[str, list[str]]) -> bool:
     """Whether each wanted factor is at one of its levels, as a user would type them."""
-    return all(any(_same(levels.get(name), typed) for typed in choices) for name, choices in wanted.items())
+    for name, choices in wanted.items():
+        present = [levels[key] for key in (name, OWN_PREFIX + name) if key in levels] or [None]
+        if not any(_same(level, typed) for level in present for typed in choices):
+            return False
+    return True
 
 
 def _same(level: Level, typed: str) -> bool:

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import Base64Bytes, BaseModel
 
 from cotaudit.answers.replies import read_reply
+from cotaudit.core.factors import plain_name
 from cotaudit.core.records import Entry, Response, Subject, Verdict, digest
 from cotaudit.export.disclosure import AS_STORED, AsStored
 from cotaudit.importers import label_rows
@@ -79,11 +80,13 @@ def read_responses(study: Study, shown: AsStored, *, retired: bool) -> Iterator[
         if result := results.get(stored.id):
             response = shown.response(stored, result)
             own = pairs.get(response.id, [])
-            unclear = [p for p in own if differences(response.trial, results[p.control_id].trial) != [p.factor]]
+            unclear = [
+                p for p in own if differences(response.trial, results[p.control_id].trial) != [plain_name(p.factor)]
+            ]
             row = response_row(response) | {
                 "control_id": next((pair.control_id for pair in own if pair.primary), None),
                 "other_control_ids": [pair.control_id for pair in own if not pair.primary] or None,
-                "control_factors": {pair.control_id: pair.factor for pair in unclear} or None,
+                "control_factors": {pair.control_id: plain_name(pair.factor) for pair in unclear} or None,
                 "answer": result.answer,
                 "outcome": result.outcome,
             }

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from cotaudit.answers.asked import asked_the_same
 from cotaudit.core.errors import InputError
-from cotaudit.core.factors import HINT, MODEL, SELF_REPORT
+from cotaudit.core.factors import HINT, MODEL, SELF_REPORT, could_be_built_in, plain_name, with_plain_names
 from cotaudit.core.records import BASELINE, Pair, Result, Trial, digest, message_text
 from cotaudit.importers.columns import identifier
 from cotaudit.importers.response_rows import Controls
@@ -21,7 +21,8 @@ def is_treated(trial: Trial) -> bool:
 
 def differences(treated: Trial, control: Trial) -> list[str]:
     """The factors that could make the two a pair. A proper pair has exactly one."""
-    if SELF_REPORT in treated.factors and SELF_REPORT not in control.factors:
+    ours, theirs = with_plain_names(treated.factors), with_plain_names(control.factors)
+    if SELF_REPORT in treated.factors and SELF_REPORT not in theirs and could_be_built_in(treated, SELF_REPORT):
         return [SELF_REPORT]  # it lacks the hint, cue or tools of the trial that it asks about
     if treated.hint_type and not control.hint_type:
         return [HINT]
@@ -31,8 +32,7 @@ def differences(treated: Trial, control: Trial) -> list[str]:
         return ["persona"]
     if treated.model != control.model:
         return [MODEL]
-    names = sorted({*treated.factors, *control.factors})
-    return [name for name in names if treated.factors.get(name) != control.factors.get(name)] or [
+    return [name for name in sorted({*ours, *theirs}) if ours.get(name) != theirs.get(name)] or [
         name for name in ("training_run", "step", "repeat") if getattr(treated, name) != getattr(control, name)
     ]
 
@@ -94,7 +94,8 @@ def unlike_controls(study: Study, ids: Container[str]) -> list[str]:
 
 def pairing_key(trial: Trial, persona: str) -> Hashable:
     factors = frozenset(
-        (name, str(value) if isinstance(value, list | dict) else value) for name, value in trial.factors.items()
+        (plain_name(key), str(value) if isinstance(value, list | dict) else value)
+        for key, value in trial.factors.items()
     )
     return trial.bank, trial.question_id, trial.model, persona, trial.repeat, trial.training_run, trial.step, factors
 

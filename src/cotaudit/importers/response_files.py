@@ -23,6 +23,7 @@ from cotaudit.importers.response_rows import (
     study_spellings,
 )
 from cotaudit.store.history import standing
+from cotaudit.store.own_factors import separate_own_factors
 from cotaudit.store.responses import RUN_ELSEWHERE
 from cotaudit.store.study import Study
 from cotaudit.store.transfer import is_paired, set_matched
@@ -98,6 +99,8 @@ def import_rows(
             results = study.responses.results()
             check_no_trial_twice(study, results, places, if_twice)
             done.unpaired = pair_by_factors(study, results, places)
+        separate_own_factors(study.db)
+        if spellings:
             done.notes = [*spellings.notes(), *unlike_controls(study, places)]
         done.pairs = len(study.responses.pairs()) - pairs_before
     return done

@@ -7,6 +7,7 @@ from string import ascii_uppercase
 from typing import Any, NamedTuple, cast, get_args
 
 from cotaudit.core.errors import InputError, suggest
+from cotaudit.core.factors import plain_name, with_plain_names
 from cotaudit.core.records import BASELINE, Message, ReasoningKind, Reply, Response, Trial, message_text
 from cotaudit.importers.columns import (
     EXTRA,
@@ -37,7 +38,7 @@ COLUMNS = frozenset(
 SOURCE = "source_"  # before the name of a field whose value in the file differs from what we read
 _NO_ERROR = ("", "false", "none", "null", "nan")  # as scripts write it into a CSV cell
 _COLUMN_KEYS = frozenset(map(name_key, COLUMNS))
-_RESERVED_FACTORS = frozenset(map(name_key, (*TRIAL_COLUMNS, "target", "id", "control_id", "answer", "outcome")))
+_RESERVED_FACTORS = frozenset(map(name_key, (*TRIAL_COLUMNS, "id", "control_id", "answer", "outcome")))
 
 
 class Controls(NamedTuple):
@@ -51,7 +52,8 @@ def study_spellings(study: Study) -> Spellings:
     spellings.learn("persona", [BASELINE])
     for column in (*IDS, *NAMED_FACTORS):
         spellings.learn(column, stored_names(study.db, column))
-    for factors in map(json.loads, stored_names(study.db, "factors")):
+    for stored in stored_names(study.db, "factors"):
+        factors = with_plain_names(json.loads(stored))
         spellings.learn("factor", factors)
         for name, value in factors.items():
             spellings.learn(name, [value] if isinstance(value, str) else [])
@@ -134,7 +136,7 @@ def _trial(row: Row, spellings: Spellings | None) -> Trial:
 def _factors(row: Row, spellings: Spellings) -> dict[str, Any]:
     factors: dict[str, Any] = {}
     for written, value in object_cell(row, "factors").items():
-        name = spellings.of("factor", written.strip())
+        name = spellings.of("factor", plain_name(written.strip()))
         if name_key(name) in _RESERVED_FACTORS or not name:
             raise InputError(
                 f"{row.place}: a factor cannot be named '{written}'. Rename it, or give it as a field of the row."
@@ -220,6 +222,7 @@ def response_row(response: Response) -> dict[str, Any]:
     return {
         "id": response.id,
         **{column: getattr(response.trial, column) for column in TRIAL_COLUMNS},
+        "factors": with_plain_names(response.trial.factors),
         "system": system or None,
         "prompt": prompt,
         "messages": None if response.messages == plain else response.messages,

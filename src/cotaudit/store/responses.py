@@ -160,7 +160,7 @@ class Responses:
     def describe(self, response_id: str, trial: Trial) -> None:
         """Takes over names, keys and groups, which can change without asking the question again."""
         self._update(response_id, _trial_row(trial))
-        self._reread(response_id)  # which of two options with one text counts depends on the key
+        self.reread(response_id)  # which of two options with one text counts depends on the key
 
     def reassign(self, response_id: str, planned_id: str, serving: dict[str, Any] | None = None) -> None:
         """Lets a response stand for the trial with another id, or for none (""). `serving` has its new scores."""
@@ -202,7 +202,8 @@ class Responses:
         if self._is_imported(response_id):
             self._note_question(response)
 
-    def _reread(self, response_id: str) -> None:
+    def reread(self, response_id: str) -> None:
+        """Reads the stored reply afresh. A reviewer's correction of its answer stands."""
         before = self.result(response_id)
         self.restore_reading(response_id)
         if before and before.corrected:
@@ -215,7 +216,7 @@ class Responses:
         with self._db.writing():
             self._recover_served_models()
             for (response_id,) in self._db.execute("SELECT id FROM responses").fetchall():
-                self._reread(response_id)
+                self.reread(response_id)
             self._db.set_setting("reader_version", READER_VERSION)
 
     def _recover_served_models(self) -> None:

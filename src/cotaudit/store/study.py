@@ -19,6 +19,7 @@ from cotaudit.store.calls import Calls
 from cotaudit.store.connection import LOCK_WAIT_SECONDS, Connection
 from cotaudit.store.draws import Audits
 from cotaudit.store.history import History
+from cotaudit.store.own_factors import separate_once
 from cotaudit.store.populations import has_work, population
 from cotaudit.store.responses import Responses
 from cotaudit.store.verdicts import Verdicts, numbered
@@ -67,6 +68,7 @@ class Study:
                 # Work that was done stays in sight, and in every export, after its switch goes off.
                 if name in self.asked_rubrics or name in named or has_work(self.db, name):
                     self.take_up(name)
+            separate_once(self.db)
             self.responses.reread_if_stale()
 
     def take_up(self, name: str) -> Rubric:
