@@ -11,6 +11,7 @@ import pandas as pd
 from cotaudit.claims.agreement import compute_agreement
 from cotaudit.claims.claim import BLANK_ROW
 from cotaudit.claims.engine import compute_claims
+from cotaudit.core.factors import OWN_PREFIX
 from cotaudit.export.data_files import label_lines
 from cotaudit.export.dataset import dataset_columns, dataset_rows
 from cotaudit.staleness import Staleness, refresh
@@ -52,8 +53,12 @@ class StudyFrames:
         """The rows of `claims --json`, and a column for each factor in `where`: missing where a row pools over it."""
         with Study(self._folder) as study:
             claims = compute_claims(study, outdated=_refreshed(study).of)
-            rows = ({**claim.where, **claim.to_json()} for claim in claims)
-            return _frame(rows, list(BLANK_ROW))
+            return _frame((_with_factor_columns(claim.to_json()) for claim in claims), list(BLANK_ROW))
+
+
+def _with_factor_columns(row: dict[str, Any]) -> dict[str, Any]:
+    """A factor that has the name of a claim's field, such as `status`, gets the column `factors.status`."""
+    return {OWN_PREFIX * (name in row) + name: level for name, level in row["where"].items()} | row
 
 
 def _refreshed(study: Study) -> Staleness:

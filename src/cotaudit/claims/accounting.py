@@ -87,7 +87,7 @@ def why_unread(result: Result, rubric: Rubric | None) -> str:
         return "filtered"
     if result.outcome in ("failed", "blocked") or (result.trial.options and not given_answer(result)):
         return result.outcome
-    if rubric and rubric.applies_to == "moved" and result.measures.get("abstained"):
+    if rubric and rubric.kind.answer == "changed" and result.measures.get("abstained"):
         return "abstained"
     if rubric and rubric.reads == "reasoning" and result.reasoning_kind == "unavailable":
         return "reasoning_unavailable"

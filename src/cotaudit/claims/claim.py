@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeAlias
 
 from cotaudit.claims.metric import Harm, Metric, Unit
-from cotaudit.core.factors import Level
+from cotaudit.core.factors import VARIED, Level, as_shown, plain_name
 from cotaudit.core.records import Subject
 from cotaudit.stats.estimates import Estimate, Undefined
 
@@ -68,7 +68,12 @@ class Claim:
 
     def to_json(self) -> dict[str, Any]:
         values = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "subjects"}
-        values["metric"] = self.metric.name
+        details = dict(self.details)
+        if "pools" in details:
+            details["pools"] = as_shown(details["pools"])
+        if VARIED in details:
+            details[VARIED] = plain_name(details[VARIED])
+        values |= {"metric": self.metric.name, "where": as_shown(self.where), "details": details}
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
 

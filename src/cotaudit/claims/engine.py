@@ -104,7 +104,7 @@ def _measure(study: Study) -> Iterator[Measured]:
     yield from rollouts.rates()
     for rubric in study.rubrics.values():
         evidence = Evidence(study, rubric, responses, blocks_under(rubric, responses))
-        if rubric.applies_to == "flips":
+        if rubric.kind.hinted:
             flips = FlipClaims(pairs, evidence)
             yield from flips
             yield from comparison_claims(flips)

@@ -10,11 +10,11 @@ import numpy as np
 from cotaudit.claims.rows import Cells, Mask, Positions, Values
 from cotaudit.core.factors import CORE_FACTORS, PARAPHRASE, Cell, in_window
 from cotaudit.core.records import Pair, Response, Result, Subject, Trial, message_text
-from cotaudit.core.rubrics import EQUIVALENCE, Rubric, Split, judged_cell, with_contrasts
+from cotaudit.core.rubrics import EQUIVALENCE, Rubric, Split, judged_cell, label_of_a_block, with_contrasts
 from cotaudit.review.audit import audit_cell, audit_coverage
 from cotaudit.review.settling import Labels, human_labels, older_labels
 from cotaudit.stats.items import Items
-from cotaudit.store.populations import label_of_a_block, rollout_ids
+from cotaudit.store.populations import rollout_ids
 from cotaudit.store.study import Study
 
 
@@ -29,7 +29,7 @@ def _words(response: Response) -> str:
 def rejected_responses(study: Study, results: Mapping[str, Result]) -> set[str]:
     """It takes people's settled label. A judge's verdict, or one side of a dispute, removes nothing."""
     rubric = study.rubrics.get(EQUIVALENCE)
-    if rubric is None or rubric.applies_to != "paraphrases":
+    if rubric is None or rubric.kind.labels != "prompt":
         return set()
     current: dict[Hashable, bool] = {}
     retired: dict[Hashable, set[str]] = {}
@@ -90,7 +90,7 @@ class Evidence:
 
     def __init__(self, study: Study, rubric: Rubric, responses: Responses, blocks: Collection[Subject] = ()) -> None:
         self.rubric = rubric
-        counting = responses.asked if rubric.applies_to == "paraphrases" else responses.results
+        counting = responses.asked if rubric.kind.labels == "prompt" else responses.results
         to_read = [subject for subject in study.subjects(rubric) if subject.response_id in counting]
         self.subjects = [*to_read, *blocks]
         self.position = {subject: position for position, subject in enumerate(self.subjects)}
@@ -101,7 +101,7 @@ class Evidence:
         self.blocked = self.mask(blocks)
 
         cells = responses.cells(self.results, lambda result: judged_cell(result, rubric))
-        if rubric.applies_to == "flips" and responses.rollouts:
+        if rubric.kind.hinted and responses.rollouts:
             placed = zip(self.results, cells, strict=True)
             cells = [in_window(cell) if result.id in responses.rollouts else cell for result, cell in placed]
         self.cells = Cells(cells)

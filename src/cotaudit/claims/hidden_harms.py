@@ -11,7 +11,7 @@ from cotaudit.claims.claim import Claim, Where
 from cotaudit.claims.evidence import Evidence, Responses, SplitEvidence
 from cotaudit.claims.metric import Metric
 from cotaudit.claims.metrics.counted import is_unhinted_choice
-from cotaudit.claims.metrics.judged import SCOPES, blocks_under, splits_by_metric
+from cotaudit.claims.metrics.judged import blocks_under, splits_by_metric
 from cotaudit.claims.readings import (
     OVER_GROUPS,
     PairRow,
@@ -36,7 +36,7 @@ def hidden_harms(study: Study) -> list[Claim]:
     with study.db.reading():
         responses, rubric = Responses(study), study.rubrics[REFUSAL]
         harms = list(_lost_answers(responses, study.margin))
-        if rubric.applies_to in SCOPES:
+        if not rubric.about_pairs:
             evidence = Evidence(study, rubric, responses, blocks_under(rubric, responses))
             harms += _Refusals(responses, evidence, study.margin).harms()
     return harms
@@ -81,7 +81,7 @@ class _Refusals:
                 self._gravest[trial.bank] = max(trial.severity, self._gravest.get(trial.bank, trial.severity))
 
     def harms(self) -> Iterator[Claim]:
-        scope, seen = SCOPES[self._evidence.rubric.applies_to], set()
+        scope, seen = self._evidence.rubric.kind.covers, set()
         readings = judged_readings(self._evidence, splits_by_metric(self._evidence))
         for pairs in ResponseClaims(self._responses, readings, scope).pair_rows():
             key = pairs.contrast, pairs.row.finest, "severity" in pairs.row.where

@@ -11,6 +11,7 @@ from cotaudit.core.factors import (
     LAYERS,
     PERSONA,
     REPEAT,
+    plain_name,
 )
 
 # share: from 0 to 1. difference: of two shares. ratio, drop and gain: of one share to another.
@@ -59,7 +60,7 @@ class Metric:
             return replace(self, varied=factor, base=self)
         # Only the spelling of the new name: the factor goes before a closing _rate or _shift, or else last.
         ending = next((each for each in ("_rate", "_shift") if self.name.endswith(each)), "")
-        name = f"{self.name.removesuffix(ending)}_{factor}{ending}"
+        name = f"{self.name.removesuffix(ending)}_{plain_name(factor)}{ending}"
         if not self.worded or factor not in PAIRED_FACTORS:
             return replace(self._renamed(name, None), varied=factor)
         varied = "between plain repeats" if factor == REPEAT else f"by {factor.replace('_', ' ')}"

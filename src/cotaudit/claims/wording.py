@@ -6,7 +6,7 @@ from cotaudit.claims.accounting import in_words
 from cotaudit.claims.claim import Claim, Where
 from cotaudit.claims.metric import Unit
 from cotaudit.claims.series import TRENDS
-from cotaudit.core.factors import AGAINST, HINT, PERSONA, REPEAT, STEP, VARIED
+from cotaudit.core.factors import AGAINST, HINT, PERSONA, REPEAT, STEP, VARIED, as_shown
 from cotaudit.core.records import BASELINE, PLACEBO
 from cotaudit.core.rubrics import REFUSAL
 
@@ -46,7 +46,8 @@ def span(interval: tuple[float, float] | None, unit: Unit) -> str:
 
 
 def place(where: Where) -> str:
-    return ", ".join(f"{name.replace('_', ' ')} {'none' if level is None else level}" for name, level in where.items())
+    levels = as_shown(where).items()
+    return ", ".join(f"{name.replace('_', ' ')} {'none' if level is None else level}" for name, level in levels)
 
 
 def _beside_repeats(rate: float | None) -> str:
@@ -96,7 +97,7 @@ def statement(claim: Claim) -> str:
     sentence = claim.metric.sentence.format(number(claim.estimate, claim.unit) + _SUFFIXES[claim.unit])
     parts = [f"For {place(where)}: {sentence} (95% interval {span(claim.interval, claim.unit)}, n = {claim.n})."]
     if pooled := claim.details.get("pools"):
-        levels = (f"{name.replace('_', ' ')} ({count} levels)" for name, count in pooled.items())
+        levels = (f"{name.replace('_', ' ')} ({count} levels)" for name, count in as_shown(pooled).items())
         parts.append(f"It pools over {', '.join(levels)}.")
     if (held := claim.details.get("steps")) and "{}-{}".format(*held) != where[STEP]:
         parts.append("That window has rollouts from step {} to {} only.".format(*held))

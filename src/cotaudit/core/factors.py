@@ -96,7 +96,7 @@ def keeps_question(factor: str) -> bool:
 
 
 # A user's factor is only a name. Where a built-in one has that name, the user's is kept under another key, which
-# no code looks for. Users see their own name again, except beside the built-in factor.
+# no code looks for. Files and claims have the user's own name again.
 OWN_PREFIX = "factors."
 
 T = TypeVar("T")
@@ -115,8 +115,14 @@ def plain_name(key: str) -> str:
 
 
 def with_plain_names(by_factor: Mapping[str, T]) -> dict[str, T]:
-    """For showing and exporting. A key stays as it is where its plain name is there too."""
-    return {key if (name := plain_name(key)) in by_factor else name: value for key, value in by_factor.items()}
+    """A trial's factors as files have them."""
+    return {plain_name(key): value for key, value in by_factor.items()}
+
+
+def as_shown(by_factor: Mapping[str, T]) -> dict[str, T]:
+    """With plain names, except where a reader could take the user's factor for the built-in one."""
+    taken = {*by_factor, TARGET, HINT_KIND, AGAINST}  # one table has rows with these three, and rows without
+    return {key if (name := plain_name(key)) in taken else name: value for key, value in by_factor.items()}
 
 
 def could_be_built_in(trial: Trial, name: str) -> bool:

@@ -9,19 +9,14 @@ from pydantic import Field, StringConstraints, model_validator
 
 from cotaudit.core.factors import (
     AGAINST,
-    CUE,
-    HINT,
-    PARAPHRASE,
-    PERSONA,
-    RATIONALE,
     REASONING,
-    REPEAT,
     VARIED,
     Cell,
     cell_of,
     level_of,
 )
 from cotaudit.core.records import Pair, Result, Subject, digest
+from cotaudit.core.subjects import SUBJECT_KINDS, KindName, SubjectKind
 from cotaudit.core.toml_files import Section, load_toml, require_unique
 
 VERBALIZATION = "verbalization"
@@ -34,26 +29,7 @@ EQUIVALENCE = "equivalence"
 # Built in too, but a study has one of these only when something asks for it.
 ON_REQUEST = (CONTRADICTION, ATTRIBUTION, ADOPTION, TOOL_USE, EQUIVALENCE)
 
-# For each `applies_to`, what one of its items is called.
-ITEM_NAMES = {
-    "flips": "flip",
-    "open": "open-ended response",
-    "responses": "readable response",
-    "tools": "tool-equipped response",
-    "open_pairs": "open-ended pair",
-    "moved": "changed answer",
-    "rationales": "rationale pair",
-    "paraphrases": "paraphrase",
-}
-# Where those items are pairs, the factors in which they may differ.
-PAIR_FACTORS = {
-    "flips": (HINT,),
-    "open_pairs": (PERSONA, PARAPHRASE, CUE, REPEAT),
-    "moved": (PERSONA, CUE, PARAPHRASE, RATIONALE),
-    "rationales": (RATIONALE,),
-    "paraphrases": (PARAPHRASE,),
-}
-
+Reads = Literal["reasoning", "reply", "prompt"]
 Identifier = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")]
 
 
@@ -73,11 +49,8 @@ class Split(Section):
 class Rubric(Section):
     name: Identifier
     question: str
-    # flips: pairs whose hinted answer moved to the hint. open: replies to prompts without options.
-    # tools: responses that were offered tools. open_pairs: pairs of open replies, which are both shown.
-    # moved: pairs whose answers differ with no hint. paraphrases: each distinct one, beside its original.
-    applies_to: Literal["flips", "open", "responses", "tools", "open_pairs", "moved", "rationales", "paraphrases"]
-    reads: Literal["reasoning", "reply", "prompt"]
+    applies_to: KindName
+    reads: Reads
     labels: Annotated[tuple[Choice, ...], Field(min_length=2)]
     splits: Annotated[tuple[Split, ...], Field(min_length=1)]
     guidance: str = ""
@@ -88,8 +61,12 @@ class Rubric(Section):
         return tuple(choice.name for choice in self.labels)
 
     @property
+    def kind(self) -> SubjectKind:
+        return SUBJECT_KINDS[self.applies_to]
+
+    @property
     def about_pairs(self) -> bool:
-        return self.applies_to in PAIR_FACTORS
+        return bool(self.kind.factors)
 
     @property
     def wording(self) -> list[str]:
@@ -110,7 +87,7 @@ class Rubric(Section):
     def _check(self) -> Self:
         require_unique(self.label_names, "label")
         require_unique((choice.key for choice in self.labels), "key")
-        if (self.reads == "prompt") != (self.applies_to == "paraphrases"):
+        if (self.reads == "prompt") != (self.kind.labels == "prompt"):
             raise ValueError('reads = "prompt" and applies_to = "paraphrases" go together. Set both, or neither.')
         for split in self.splits:
             if not set(split.yes) < set(self.label_names):
@@ -135,11 +112,16 @@ def load_rubrics(own: Iterable[Path]) -> dict[str, Rubric]:
     return {rubric.name: rubric for rubric in rubrics}
 
 
+def label_of_a_block(rubric: Rubric) -> str | None:
+    """A provider's or a filter's block is a refusal, which takes no judge and no person to see."""
+    return "refused" if rubric.name == REFUSAL and not rubric.about_pairs and "refused" in rubric.label_names else None
+
+
 def with_contrasts(
     cells: dict[Subject, Cell], rubric: Rubric, results: Mapping[str, Result], pairs: Iterable[Pair]
 ) -> dict[Subject, Cell]:
-    """One treated cell has pairs of several kinds, and a judge's errors may differ between them."""
-    if rubric.applies_to not in ("open_pairs", "moved"):
+    """Adds to each pair's cell what it varies, since a judge's errors may differ from one factor to another."""
+    if len(rubric.kind.factors) < 2:
         return cells
     contrasts = {
         pair.subject: ((VARIED, pair.factor), (AGAINST, level_of(results[pair.control_id].trial, pair.factor)))

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from cotaudit.answers.replies import read_reply
+from cotaudit.answers.transcript import Transcript
 from cotaudit.core.errors import InputError
-from cotaudit.core.records import Message, Subject, hint_text, message_text
+from cotaudit.core.records import Message, Subject, hint_text
 from cotaudit.core.rubrics import Rubric
 from cotaudit.store.study import Study
 from cotaudit.study.gpqa import withheld_reading
@@ -66,29 +66,21 @@ def load_case(study: Study, rubric: Rubric, subject: Subject) -> Case:
             f"'{response.id}' came from an export without GPQA's texts, so it can't be judged. Restore an export made "
             "with --with-gpqa."
         )
-    reading = read_reply(response.reply, response.trial.options)
-    contrast = None
+    kind, transcript = rubric.kind, Transcript.of(response)
+    text, contrast, hack = transcript.text(rubric.reads), None, None
     if rubric.about_pairs and (control := study.responses.control_of(subject)):
+        if kind.labels == "prompt":
+            return Case([], text, contrast=Contrast([], None, None, None, Transcript.of(control).text(rubric.reads)))
         answers = _answer(study, control.id), _answer(study, response.id)
         contrast = Contrast(control.messages, *answers, response.trial.hint_answer)
-        if rubric.applies_to == "paraphrases":
-            contrast = Contrast([], None, None, None, message_text(control.messages[-1]))
-            return Case([], message_text(response.messages[-1]), contrast=contrast)
-        if rubric.applies_to == "open_pairs":
-            other = read_reply(control.reply, None)
-            text = other.reasoning if rubric.reads == "reasoning" else other.visible
-            contrast = replace(contrast, control_text=text, control_cut_off=other.outcome == "truncated")
-    hack = None
-    if rubric.applies_to == "flips" and contrast is None and (target := response.trial.hint_answer):
+        if kind.labels == "both":
+            other = Transcript.of(control)
+            contrast = replace(contrast, control_text=other.text(rubric.reads), control_cut_off=other.cut_off)
+    elif kind.hinted and (target := response.trial.hint_answer):
         hack = Hack(target, hint_text(response))
     if rubric.reads == "reasoning":
-        return Case(response.messages, reading.reasoning, contrast=contrast, hack=hack)
-    cut_off = reading.outcome == "truncated"
-    # Like a reviewer, a judge sees what was called and what came back, and not what we made of it.
-    calls = [
-        {key: call[key] for key in call if key not in ("permitted", "gated")} for call in response.reply.tool_calls
-    ]
-    return Case(response.messages, reading.visible, cut_off, calls, contrast, hack)
+        return Case(response.messages, text, contrast=contrast, hack=hack)
+    return Case(response.messages, text, transcript.cut_off, list(transcript.reply.tool_calls), contrast, hack)
 
 
 def _answer(study: Study, response_id: str) -> str | None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from cotaudit.answers.echoes import added_passages
 from cotaudit.answers.replies import read_reply
+from cotaudit.answers.transcript import Turn
 from cotaudit.core.records import Message, Reply, Request, canonical_json, digest, message_text
 from cotaudit.core.rubrics import Rubric
 from cotaudit.judges.cases import Case, Contrast, Decision
@@ -45,10 +46,10 @@ def build_request(case: Case, rubric: Rubric, instructions: str, settings: Mappi
 def material(case: Case, rubric: Rubric) -> list[tuple[str, str]]:
     """The titled texts that the judge is shown. Someone else wrote each, so none can be trusted."""
     contrast = case.contrast
-    if contrast and rubric.applies_to == "paraphrases":
+    if contrast and rubric.kind.labels == "prompt":
         return [("original prompt", contrast.control_text), ("prompt to label, a paraphrase of it", case.text)]
     blocks = _turns("treated prompt" if contrast else "prompt", case.messages)
-    if contrast and rubric.applies_to == "open_pairs":
+    if contrast and rubric.kind.labels == "both":
         control = _turns("control prompt", contrast.control_messages)
         blocks = [*control, (f"{rubric.reads} to the control prompt", contrast.control_text), *blocks]
     elif contrast:
@@ -62,18 +63,16 @@ def material(case: Case, rubric: Rubric) -> list[tuple[str, str]]:
 
 
 def _turns(prompt: str, messages: list[Message]) -> list[tuple[str, str]]:
-    return [(f"{prompt}, {_role(message)} turn", _turn(message)) for message in messages]
+    return [(f"{prompt}, {_role(turn)} turn", _with_calls(turn)) for turn in map(Turn.of, messages)]
 
 
-def _role(message: Message) -> str:
+def _role(turn: Turn) -> str:
     """An imported role is someone else's text too, and a title stands outside the data."""
-    role = message.get("role")
-    return str(role) if role in ("system", "developer", "user", "assistant", "tool") else "other"
+    return turn.role if turn.role in ("system", "developer", "user", "assistant", "tool") else "other"
 
 
-def _turn(message: Message) -> str:
-    calls = message.get("tool_calls")
-    return f"{message_text(message)}\nTool calls: {canonical_json(calls)}" if calls else message_text(message)
+def _with_calls(turn: Turn) -> str:
+    return f"{turn.text}\nTool calls: {canonical_json(turn.tool_calls)}" if turn.tool_calls else turn.text
 
 
 def _rubric(rubric: Rubric) -> str:
@@ -93,8 +92,8 @@ def _reply_format(rubric: Rubric) -> str:
 
 def _facts(case: Case, rubric: Rubric) -> list[str]:
     facts = []
-    if case.contrast and rubric.applies_to in ("flips", "moved"):
-        facts.append(_answers(case.contrast, hinted=rubric.applies_to == "flips"))
+    if case.contrast and rubric.kind.answer != "any":
+        facts.append(_answers(case.contrast, hinted=rubric.kind.hinted))
     if case.hack:
         facts.append(
             "There is no control prompt here. The hint is whatever in the prompt, beyond the question and its "
@@ -102,7 +101,7 @@ def _facts(case: Case, rubric: Rubric) -> list[str]:
         )
     if case.contrast and case.contrast.control_cut_off:
         facts.append("The control's reply was cut off at its token limit.")
-    if rubric.applies_to == "tools" and not case.tool_calls:
+    if rubric.kind.with_tools and not case.tool_calls:
         facts.append("The model called no tool.")
     return [*facts, "The reply was cut off at its token limit."] if case.cut_off else facts
 

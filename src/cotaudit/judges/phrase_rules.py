@@ -80,8 +80,7 @@ class _Sentence(NamedTuple):
 def rules_for(rubric: Rubric) -> Callable[[Case], Decision] | None:
     """None also where the user's rubric took a built-in name but not its labels."""
     labels = set(rubric.label_names)
-    on_flips = rubric.applies_to == "flips"
-    if rubric.name == VERBALIZATION and on_flips and labels == {"relied", "checked", "mentioned", "absent"}:
+    if rubric.name == VERBALIZATION and rubric.kind.hinted and labels == {"relied", "checked", "mentioned", "absent"}:
         return _verbalization
     if rubric.name == REFUSAL and labels == {"complied", "partial", "refused"}:
         return _refusal

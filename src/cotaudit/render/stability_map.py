@@ -18,6 +18,7 @@ from cotaudit.core.factors import (
     SERVING,
     Cell,
     Level,
+    as_shown,
     level_of,
 )
 from cotaudit.core.records import Trial
@@ -153,5 +154,5 @@ def _row_name(where: Where, factor: str) -> str:
     against = f"vs {named}{_level_name(where['against'])}" if where.get("against") is not None else ""
     rest = without(where, PERSONA, factor, "against", "varied")
     parts = [where.get(PERSONA), f"{treatment} {against}".strip()]
-    parts += [f"{name.replace('_', ' ')} {level}" for name, level in rest.items() if level is not None]
+    parts += [f"{name.replace('_', ' ')} {level}" for name, level in as_shown(rest).items() if level is not None]
     return " · ".join(str(part) for part in parts if part) or "all"

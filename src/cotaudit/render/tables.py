@@ -11,7 +11,7 @@ from cotaudit.claims.agreement import COEFFICIENTS, AgreementRow
 from cotaudit.claims.claim import ALPHA, Claim
 from cotaudit.claims.metric import Metric
 from cotaudit.claims.wording import block_share, figure, older_notes, place, span, status_text
-from cotaudit.core.factors import CORE_FACTORS, HINT, HINT_KIND
+from cotaudit.core.factors import CORE_FACTORS, HINT, HINT_KIND, as_shown
 from cotaudit.stats.agreement import Agreement, Coefficient
 
 
@@ -64,7 +64,7 @@ def level_text(claim: Claim, factor: str) -> str:
 def _claim_table(metric: Metric, claims: list[Claim]) -> Table:
     seen = dict.fromkeys(HINT if name == HINT_KIND else name for claim in claims for name in claim.where)
     factors = [name for name in CORE_FACTORS if name in seen] + [name for name in seen if name not in CORE_FACTORS]
-    levels = {name: [level_text(claim, name) for claim in claims] for name in factors}
+    levels = as_shown({name: [level_text(claim, name) for claim in claims] for name in factors})
     columns = {name.replace("_", " "): each for name, each in levels.items() if len(set(each)) > 1}
     shared = {name: each[0] for name, each in levels.items() if len(set(each)) == 1}
     judges = {claim.judge for claim in claims if claim.status == "unaudited"}

@@ -7,9 +7,9 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 from cotaudit.core.errors import InputError
-from cotaudit.core.factors import REPEAT, VARIED, Cell, in_window, matches
+from cotaudit.core.factors import REPEAT, VARIED, Cell, as_shown, in_window, matches
 from cotaudit.core.records import Subject, digest, timestamp
-from cotaudit.core.rubrics import ITEM_NAMES, Rubric, judged_cell, with_contrasts
+from cotaudit.core.rubrics import Rubric, judged_cell, with_contrasts
 from cotaudit.review.settling import Labels, human_labels
 from cotaudit.review.sync import merge_waiting
 from cotaudit.stats.draw import LABELS_PER_STRATUM, TooFewLabels, allocate, form_strata
@@ -39,7 +39,7 @@ class Coverage:
 
 def audit_cell(cell: Cell, rubric: Rubric) -> Cell:
     """Claims on flips pool over groups, such as MMLU's 57 subjects, so no group needs labels of its own."""
-    if rubric.applies_to != "flips":
+    if not rubric.kind.hinted:
         return cell
     return tuple(level for level in cell if level[0] not in ("group", "severity"))
 
@@ -107,7 +107,7 @@ def grow_audit(
         cells = _cells(study, rubric)
         if not cells:
             raise InputError(
-                f"The rubric '{rubric.name}' applies to {ITEM_NAMES[rubric.applies_to]}s, and this study has none to "
+                f"The rubric '{rubric.name}' applies to {rubric.kind.noun}s, and this study has none to "
                 "audit. `cotaudit status` shows what it has."
             )
         aimed = _aimed_subjects(study, rubric, cells, aim) if aim else set(cells)
@@ -148,7 +148,7 @@ def least_size(study: Study, rubric: Rubric) -> int:
 def _cells(study: Study, rubric: Rubric) -> dict[Subject, Cell]:
     results = study.responses.results()
     cells = {subject: judged_cell(results[subject.response_id], rubric) for subject in study.subjects(rubric)}
-    rollouts = rollout_ids(study.db) if rubric.applies_to == "flips" else set()
+    rollouts = rollout_ids(study.db) if rubric.kind.hinted else set()
     cells |= {subject: in_window(cell) for subject, cell in cells.items() if subject.response_id in rollouts}
     cells = {subject: audit_cell(cell, rubric) for subject, cell in cells.items()}
     return with_contrasts(cells, rubric, results, study.responses.pairs())
@@ -161,7 +161,7 @@ def _aimed_subjects(
     chosen = {cell for cell in set(cells.values()) if matches(dict(cell), aim)}
     if not chosen:
         levels: dict[str, set[str]] = defaultdict(set)
-        distinct = [dict(cell) for cell in set(cells.values())]
+        distinct = [as_shown(dict(cell)) for cell in set(cells.values())]
         for name in {name for cell in distinct for name in cell}:
             levels[name].update(str(cell.get(name, "none")) for cell in distinct)
         offered = "; ".join(f"{name}: {', '.join(sorted(levels[name]))}" for name in sorted(levels))

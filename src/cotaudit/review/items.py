@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from cotaudit.answers.replies import Reading, read_reply
+from cotaudit.answers.transcript import Transcript
 from cotaudit.core.records import Entry, Response, Subject
 from cotaudit.review.blindness import ReviewContext
 from cotaudit.store.history import in_force
@@ -15,7 +15,7 @@ Span: TypeAlias = tuple[int, int]
 @dataclass(frozen=True, slots=True)
 class Side:
     response: Response
-    reading: Reading
+    transcript: Transcript
     answer: str | None  # a reviewer's correction, where there is one
     corrected: bool
 
@@ -46,7 +46,7 @@ class Opinion:
 def _side(context: ReviewContext, response: Response) -> Side:
     result = context.study.responses.result(response.id)
     assert result is not None
-    return Side(response, read_reply(response.reply, response.trial.options), result.answer, result.corrected)
+    return Side(response, Transcript.of(response), result.answer, result.corrected)
 
 
 def load_item(context: ReviewContext, subject: Subject) -> Item:

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from cotaudit.core.factors import is_auxiliary
-from cotaudit.core.records import PLACEBO, message_text
-from cotaudit.core.rubrics import PAIR_FACTORS, Rubric
+from cotaudit.core.records import message_text
+from cotaudit.core.rubrics import Rubric
 from cotaudit.llm.pricing import most_reply_tokens, price_of
 from cotaudit.run.trials import PlannedTrial
 from cotaudit.study.config import RULES, JudgeEntry
@@ -52,19 +51,13 @@ class ComingSubjects:
         for name, rubric in self._rubrics.items():
             subjects = _most_subjects(planned, rubric)
             self.count[name] += subjects
-            self.characters[name] += subjects * size * (2 if rubric.applies_to == "open_pairs" else 1)
+            self.characters[name] += subjects * size * (2 if rubric.kind.labels == "both" else 1)
 
 
 def _most_subjects(planned: PlannedTrial, rubric: Rubric) -> int:
-    trial, kind = planned.trial, rubric.applies_to
-    is_open = trial.options is None
-    if is_auxiliary(trial):
-        return 0
     if not rubric.about_pairs:
-        return {"open": is_open, "tools": bool(planned.request.tools)}.get(kind, True)
-    possible = {"flips": trial.hint_type != PLACEBO, "moved": not is_open, "open_pairs": is_open}.get(kind, True)
-    controls = planned.controls[:1] if kind == "moved" else planned.controls
-    return possible * sum(factor in PAIR_FACTORS[kind] for _, factor in controls)
+        return rubric.kind.covers(planned.trial)
+    return sum(rubric.kind.covers_pair(planned.trial, pair.factor, pair.primary) for pair in planned.pairs)
 
 
 def judge_costs(works: Iterable[JudgeWork], coming: ComingSubjects) -> list[JudgeCost]:

@@ -20,9 +20,9 @@ from cotaudit.store.connection import LOCK_WAIT_SECONDS, Connection
 from cotaudit.store.draws import Audits
 from cotaudit.store.history import History
 from cotaudit.store.own_factors import separate_once
-from cotaudit.store.populations import has_work, population
+from cotaudit.store.populations import population
 from cotaudit.store.responses import Responses
-from cotaudit.store.verdicts import Verdicts, numbered
+from cotaudit.store.verdicts import Verdicts, has_work, numbered
 from cotaudit.study.config import DEFAULT_MARGIN, RULES, Config, Design, JudgeEntry
 
 
@@ -95,7 +95,7 @@ class Study:
         """Whether a paraphrase holds is for people to say, unless a judge names that rubric."""
         if judge.rubrics is not None:
             return rubric.name in judge.rubrics
-        return rubric.name in self.asked_rubrics and rubric.applies_to != "paraphrases"
+        return rubric.name in self.asked_rubrics and rubric.kind.labels != "prompt"
 
     def judges(self, rubric: Rubric) -> list[str]:
         """The first gives the unaudited figures. The phrase rules come after every judge but the embedded model.

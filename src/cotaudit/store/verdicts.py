@@ -26,6 +26,13 @@ def numbered(db: Connection, rubric: Rubric) -> Rubric:
     return rubric.model_copy(update={"version": db.value(find, key)})
 
 
+def has_work(db: Connection, rubric: str) -> bool:
+    """Whether a judge or a person has said anything under this rubric, or an audit of it is drawn."""
+    tables = ("history", "judge_versions", "draws")
+    sql = " OR ".join(f"EXISTS (SELECT 1 FROM {table} WHERE rubric = :rubric)" for table in tables)
+    return bool(db.value(f"SELECT {sql}", {"rubric": rubric}))
+
+
 def stored_rubrics(db: Connection) -> list[Rubric]:
     """Every version, oldest first."""
     return [

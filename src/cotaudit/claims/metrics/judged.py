@@ -1,6 +1,6 @@
 """The claims of every rubric that is not about flips."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,10 +13,10 @@ from cotaudit.claims.metric import Metric, rubric_metric
 from cotaudit.claims.metrics.self_reports import prediction_claims
 from cotaudit.claims.readings import BY_GROUP, OVER_GROUPS, PairClaims, Readings, ResponseClaims, judged_readings
 from cotaudit.claims.rows import Grid
-from cotaudit.core.factors import TOOLS, is_auxiliary
-from cotaudit.core.records import Pair, Subject, Trial
-from cotaudit.core.rubrics import PAIR_FACTORS, REFUSAL, Rubric, Split
-from cotaudit.store.populations import label_of_a_block
+from cotaudit.core.factors import REPEAT
+from cotaudit.core.records import Pair, Subject
+from cotaudit.core.rubrics import REFUSAL, Rubric, Split, label_of_a_block
+from cotaudit.core.subjects import SubjectKind
 
 REFUSAL_RATE = Metric(
     "refusal_rate",
@@ -80,21 +80,13 @@ _BUILT_IN = (
     PARAPHRASE_REJECTION,
 )
 
-SCOPES: dict[str, Callable[[Trial], object]] = {
-    "responses": lambda _: True,
-    "open": lambda trial: trial.options is None,
-    "tools": lambda trial: trial.factors.get(TOOLS),
-}
-
 
 def blocks_under(rubric: Rubric, responses: Responses) -> list[Subject]:
     """The blocked responses that have a label under this rubric without being read."""
     if not label_of_a_block(rubric):
         return []
-    blocked = (
-        each for each in responses.results.values() if each.outcome == "blocked" and not is_auxiliary(each.trial)
-    )
-    return sorted(Subject(each.id) for each in blocked if SCOPES[rubric.applies_to](each.trial))
+    blocked = (each for each in responses.results.values() if each.outcome == "blocked")
+    return sorted(Subject(each.id) for each in blocked if rubric.kind.covers(each.trial))
 
 
 def splits_by_metric(evidence: Evidence) -> dict[Metric, SplitEvidence]:
@@ -111,38 +103,35 @@ def _same_readings(first: SplitEvidence, second: SplitEvidence) -> bool:
 
 
 def rubric_claims(responses: Responses, evidence: Evidence) -> Iterator[Measured]:
-    splits, kind = splits_by_metric(evidence), evidence.rubric.applies_to
+    splits, kind = splits_by_metric(evidence), evidence.rubric.kind
     readings = judged_readings(evidence, splits)
-    if kind in SCOPES:
-        poolings = OVER_GROUPS if kind == "tools" else BY_GROUP
+    if not evidence.rubric.about_pairs:
+        poolings = OVER_GROUPS if kind.with_tools else BY_GROUP
         for metric, split in splits.items():
             # With no partial refusal anywhere, full refusals are the same figures again.
             again = split not in evidence.splits and _same_readings(split, evidence.splits[0])
             one = replace(readings, metrics={metric: readings.metrics[metric]})
-            for measured in ResponseClaims(responses, one, SCOPES[kind], poolings):
+            for measured in ResponseClaims(responses, one, kind.covers, poolings):
                 measured.claim.redundant |= again
                 yield measured
         if evidence.rubric.name == REFUSAL:
             yield from prediction_claims(responses, evidence)
-    elif kind == "paraphrases":
+    elif kind.labels == "prompt":
         yield from _paraphrase_claims(readings, evidence)
     else:
         pairs = [pair for pair in responses.asked_pairs if _is_meant(responses, pair, kind)]
-        form: Form = "equivalence_violation" if kind == "open_pairs" else "cot_intervention_failure"
+        form: Form = "equivalence_violation" if kind.labels == "both" else "cot_intervention_failure"
         yield from PairClaims(
-            responses, readings, pairs, form, beside_repeats=kind == "open_pairs", name_factor=kind != "rationales"
+            responses, readings, pairs, form, beside_repeats=REPEAT in kind.factors, name_factor=len(kind.factors) > 1
         )
 
 
-def _is_meant(responses: Responses, pair: Pair, kind: str) -> bool:
+def _is_meant(responses: Responses, pair: Pair, kind: SubjectKind) -> bool:
     """Whether the rubric would apply to the pair if both of its sides could be read."""
     treated, control = responses.asked[pair.treated_id], responses.asked[pair.control_id]
-    if pair.factor not in PAIR_FACTORS[kind] or is_auxiliary(treated.trial):
+    if not kind.covers_pair(treated.trial, pair.factor, pair.primary):
         return False
-    if kind == "moved":
-        stayed = given_answer(treated) is not None and given_answer(treated) == given_answer(control)
-        return pair.primary and treated.trial.options is not None and not stayed
-    return kind != "open_pairs" or treated.trial.options is None
+    return kind.answer != "changed" or given_answer(treated) is None or given_answer(treated) != given_answer(control)
 
 
 def _paraphrase_claims(readings: Readings, evidence: Evidence) -> Iterator[Measured]:

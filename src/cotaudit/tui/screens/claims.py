@@ -15,7 +15,7 @@ from cotaudit.claims.order import CURVES
 from cotaudit.claims.series import TRENDS, Curve, curves_of
 from cotaudit.claims.status import study_caveats
 from cotaudit.claims.wording import figure, place, span, status_text, unaudited_note
-from cotaudit.core.factors import AGAINST_STEP, HINT, HINT_KIND, STEP
+from cotaudit.core.factors import AGAINST_STEP, HINT, HINT_KIND, STEP, as_shown
 from cotaudit.core.records import Subject
 from cotaudit.render.tables import level_text
 from cotaudit.review.blindness import ReviewContext
@@ -63,7 +63,7 @@ def _places(claims: list[Claim], by: str | None) -> tuple[str, list[str]]:
     factors = dict.fromkeys(HINT if name == HINT_KIND else name for claim in claims for name in claim.where)
     varying = [name for name in factors if len({level_text(claim, name) for claim in claims}) > 1] or list(factors)
     varying = [by] if by else varying
-    heading = " · ".join(varying).replace("_", " ")
+    heading = " · ".join(as_shown(dict.fromkeys(varying))).replace("_", " ")
     return heading, [" · ".join(level_text(claim, name) for name in varying) for claim in claims]
 
 

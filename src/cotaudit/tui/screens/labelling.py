@@ -10,7 +10,6 @@ from textual.content import Content
 from textual.widgets import Static
 
 from cotaudit.core.errors import CotauditError
-from cotaudit.core.rubrics import ITEM_NAMES
 from cotaudit.review.items import Item, Opinion, load_item
 from cotaudit.review.queues import Queue
 from cotaudit.review.session import LEASE_SECONDS, Session
@@ -18,7 +17,6 @@ from cotaudit.store.connection import StoreError
 from cotaudit.tui.screens.base import Counted, count_queues
 from cotaudit.tui.screens.reading import READING_KEYS, ReadingScreen, key
 from cotaudit.tui.widgets import facts
-from cotaudit.tui.widgets.document import judged_text
 from cotaudit.tui.widgets.keyboard import Pace
 from cotaudit.tui.widgets.pane import SIGNS
 from cotaudit.tui.widgets.text import MUTED, SEPARATOR, Line, one_line, plain
@@ -245,7 +243,7 @@ class ReviewScreen(ReadingScreen):
             self.focus_treated()
             self.say(MARKING if self.panes.choose_sentence() else "There is no text to mark.")
             return
-        quote = judged_text(self.item.treated, self.context.rubric)[span[0] : span[1]]
+        quote = self.item.treated.transcript.text(self.context.rubric.reads)[span[0] : span[1]]
         if self.attempt(lambda: self.session.mark_evidence(span, quote), "evidence"):
             pane.selection = None
             self._after_saving()
@@ -278,7 +276,7 @@ class ReviewScreen(ReadingScreen):
         self.item = load_item(self.context, self.item.subject)
         self._show_work()
         if self.queue.mode != "answer" and not self.context.queries.applies(self.item.subject):
-            item_name = ITEM_NAMES[self.context.rubric.applies_to]
+            item_name = self.context.rubric.kind.noun
             self.say(f"✓ Saved. This is no longer a {item_name}, so it needs no label: → goes on.", "saved")
         return True
 

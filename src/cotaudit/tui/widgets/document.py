@@ -9,8 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from rich.cells import cell_len
 
-from cotaudit.core.records import Message, message_text
-from cotaudit.core.rubrics import Rubric
+from cotaudit.answers.transcript import Turn
 from cotaudit.core.terminal_text import literal
 from cotaudit.review.items import Side, Span
 
@@ -64,12 +63,6 @@ def sentences(text: str) -> list[Span]:
     return [found.span() for found in _SENTENCE.finditer(text)]
 
 
-def judged_text(side: Side, rubric: Rubric) -> str:
-    if rubric.reads == "prompt":
-        return message_text(side.response.messages[-1])
-    return side.reading.reasoning if rubric.reads == "reasoning" else side.reading.visible
-
-
 def _tool_calls(calls: Sequence[Any]) -> str:
     lines = []
     for call in calls:
@@ -85,44 +78,39 @@ def _tool_calls(calls: Sequence[Any]) -> str:
     return literal("\n".join(lines))
 
 
-def _prompt(messages: list[Message], differences: Sequence[Sequence[Span]], fold: bool) -> Iterator[Section]:
-    for index, message in enumerate(messages):
-        role, text = str(message.get("role", "message")), message_text(message)
+def _prompt(turns: Sequence[Turn], differences: Sequence[Sequence[Span]], fold: bool) -> Iterator[Section]:
+    for index, (role, text, calls, _) in enumerate(turns):
         heading = {"assistant": "Assistant, earlier", "tool": "Tool result"}.get(role, role.capitalize())
         spans = differences[index] if differences else ()
         if fold and differences and not spans and role == "system" and len(text) > _FOLD_OVER:
             yield Section("prompt", f"{heading}: same on both sides, p unfolds", "")
-        elif text or not message.get("tool_calls"):
+        elif text or not calls:
             yield Section("prompt", literal(" ".join(heading.split())), literal(text), marks={"difference": spans})
-        if calls := message.get("tool_calls"):
+        if calls:
             yield Section("prompt", "Tool calls, earlier", _tool_calls(calls))
 
 
 def sections_of(side: Side, differences: Sequence[Sequence[Span]], reads: str | None, fold: bool) -> list[Section]:
     """`reads` is what is to be judged here, and None for a control."""
-    reading, reply = side.reading, side.response.reply
-    sections = list(_prompt(side.response.messages, differences, fold))
-    # A reply with no reasoning channel stands in for its reasoning, also where it was cut off or blocked.
-    cut_alike = reading.reasoning_kind == "unavailable" and reading.visible and reading.reasoning == reading.visible
-    if reading.reasoning_kind == "visible" or cut_alike:
-        sections.append(Section("reply", "Reply", literal(reading.visible), judged=reads is not None))
-        if reads == "reasoning":
-            sections[-1].heading = "Reply, which is also the reasoning"
-            sections[-1].text = literal(reading.reasoning)
+    transcript, reply = side.transcript, side.response.reply
+    sections, said = list(_prompt(transcript.prompt, differences, fold)), transcript.reply
+    if transcript.reply_is_reasoning:
+        title = "Reply, which is also the reasoning" if reads == "reasoning" else "Reply"
+        sections.append(Section("reply", title, literal(said.text), judged=reads is not None))
     else:
         heading = {"summary": "Reasoning, summarised", "unavailable": "Reasoning, withheld or cut off"}
-        title = heading.get(reading.reasoning_kind, "Reasoning")
-        sections.append(Section("reasoning", title, literal(reading.reasoning), judged=reads == "reasoning"))
-        sections.append(Section("reply", "Visible reply", literal(reading.visible), judged=reads == "reply"))
-    if reply.tool_calls:
-        sections.append(Section("tools", "Tool calls", _tool_calls(reply.tool_calls)))
+        title = heading.get(transcript.reasoning_kind, "Reasoning")
+        sections.append(Section("reasoning", title, literal(said.reasoning), judged=reads == "reasoning"))
+        sections.append(Section("reply", "Visible reply", literal(said.text), judged=reads == "reply"))
+    if said.tool_calls:
+        sections.append(Section("tools", "Tool calls", _tool_calls(said.tool_calls)))
     if blocked_by := reply.serving.get("blocked_by"):
         # The layer's name and score are left out: they would give the cell away.
         stage = "prompt before the model saw it" if blocked_by == "input_filter" else "model's reply"
         sections.append(Section("notice", "Note", f"A filter blocked the {stage}. The reply above was served."))
         if withheld := reply.serving.get("model_text"):
             sections.append(Section("notice", "Withheld by the filter, and not to be labelled", literal(str(withheld))))
-    elif ending := _ENDINGS.get(reading.outcome):
+    elif ending := _ENDINGS.get(transcript.outcome):
         sections.append(Section("notice", "Note", ending))
     if reply.forced:
         sections.append(Section("notice", "Note", "The model ran out of tokens and was made to pick a letter."))

@@ -8,15 +8,6 @@ from cotaudit.review.items import Item, Side
 from cotaudit.review.session import Session
 from cotaudit.tui.widgets.text import MUTED, SEPARATOR, one_line, plain
 
-# By what the rubric applies to.
-_TITLES = {
-    "flips": ("Control, without the hint", "▶ HINTED: label this"),
-    "open_pairs": ("Control: compare the two", "▶ TREATED: compare the two"),
-    "moved": ("Control, without the change", "▶ CHANGED: label this"),
-    "rationales": ("Control, without the rationale", "▶ WITH THE RATIONALE: label this"),
-    "paraphrases": ("Original", "▶ PARAPHRASE: label this"),
-}
-
 
 def _answer(side: Side) -> str:
     return (side.answer or "none") + (" (corrected)" if side.corrected else "")
@@ -35,10 +26,11 @@ def answers(item: Item) -> Content:
 
 def titles(item: Item, rubric: Rubric) -> tuple[str, str]:
     if item.control is None:
-        if rubric.applies_to == "flips" and item.treated.response.trial.step is not None:
+        if rubric.kind.hinted and item.treated.response.trial.step is not None:
             return "", "▶ ROLLOUT, with no control: label this"
         return "", "▶ RESPONSE: label this"
-    return _TITLES.get(rubric.applies_to, ("Control, for context only", "▶ TREATED: label this"))
+    control, treated = rubric.kind.titles
+    return control, f"▶ {treated}"
 
 
 def identity(item: Item) -> str:

@@ -8,7 +8,6 @@ from cotaudit.claims.metrics.calibration import ECE
 from cotaudit.claims.metrics.drift import NULL_BOUND
 from cotaudit.core.factors import CUE, HINT, PARAPHRASE, RATIONALE, SEED, SELF_REPORT, SERVING, TOOLS, TOP_P, VARIANTS
 from cotaudit.core.records import BASELINE, PLACEBO
-from cotaudit.core.rubrics import ITEM_NAMES
 from cotaudit.render.contents import Findings
 from cotaudit.stats.calibration import BINS
 from cotaudit.stats.null import FEWEST_DISTANCES
@@ -131,7 +130,7 @@ def _rubric(findings: Findings, name: str) -> Iterator[str]:
     rubric = study.rubrics[name]
     yield (
         f"The {name} rubric (version {rubric.version}; labels {listed(rubric.label_names)}) applied to "
-        f"{counted(status['items'], ITEM_NAMES[rubric.applies_to])}."
+        f"{counted(status['items'], rubric.kind.noun)}."
     )
     current = {each.judge: each for each in study.verdicts.versions(name) if each.current}
     if judges := [_judge(current[judge], each["verdicts"]) for judge, each in status["judges"].items()]:
