@@ -1,1 +1,1 @@
-"""Records, errors, factors and rubrics: what every other package shares."""
+"""What every other package shares: records, errors, factors, kinds of subject, rubrics and endpoints."""

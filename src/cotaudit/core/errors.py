@@ -11,7 +11,7 @@ class CotauditError(Exception):
 
 
 class InputError(CotauditError):
-    """A file or an argument is wrong. The message names the file, the place and the mend."""
+    """A file or an argument is wrong. The message names the file, the place and the fix."""
 
     exit_code = 2
 

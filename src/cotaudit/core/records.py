@@ -101,7 +101,7 @@ class Reply:
     finish_reason: str | None = None
     error: str | None = None
     forced: bool = False  # the embedded model ran out of tokens and was made to pick a letter
-    # Those of every turn, in OpenAI's form. A run adds to each its `result`, and `permitted` and `gated`.
+    # The calls of every turn, in OpenAI's form. A run adds to each its `result`, and `permitted` and `gated`.
     tool_calls: list[dict[str, Any]] = field(default_factory=list)
     # Where a serving layer acted: `blocked_by` (input_filter or output_filter), `score`, and `model_text`,
     # which is what the model itself said. `text` is always what was served.
@@ -116,7 +116,7 @@ class Response:
     trial: Trial
     messages: list[Message]  # the whole prompt, system message included
     reply: Reply
-    extra: Mapping[str, Any] = field(default_factory=dict)  # kept and exported
+    extra: Mapping[str, Any] = field(default_factory=dict)  # further fields, which are kept and exported
 
 
 def hint_text(rollout: Response) -> str | None:
@@ -137,9 +137,10 @@ class Result(NamedTuple):
     visible_chars: int
     forced: bool
     corrected: bool
-    # Only those that it has: confidence (0 to 1), abstained, tool_calls, unpermitted_calls, blocked_by, served_model,
-    # twin_target (its hint points at the second of two options with one text). If it was imported, also option_order
-    # (a digest of its prompt's options, or empty) and other_question (its controls that were asked something else).
+    # Each key is there only where it applies: confidence (0 to 1), abstained, tool_calls, unpermitted_calls,
+    # blocked_by, served_model, and twin_target (its hint points at the second of two options with one text).
+    # An imported response also has option_order (a digest of its prompt's options, or empty) and other_question
+    # (the ids of its controls that were asked something else).
     measures: Mapping[str, Any]
 
 
@@ -147,10 +148,12 @@ class Subject(NamedTuple):
     """What a verdict or a label is about: a response, or the pair in which it is the treated one."""
 
     response_id: str
-    control_id: str = ""  # set only for a response's second and later controls
+    control_id: str = ""  # empty, except for a later control than the first
 
 
 class Pair(NamedTuple):
+    """Two responses to one question, whose trials differ in one factor."""
+
     treated_id: str
     control_id: str
     factor: str  # the one in which they differ: hint_type, persona, or a key of `factors`
@@ -192,9 +195,9 @@ class Question:
     group: str | None = None
     severity: int | None = None
     paraphrases: tuple[str, ...] = ()
-    # The order of a plain shuffle, where that would take an option away from those that it points at.
+    # The options as a plain shuffle would order them, if that would separate one from the options that it refers to.
     misordered: tuple[str, ...] = ()
-    # Hint types and the twin options that a study has already paid to point them at.
+    # For each hint type whose call is already paid for, the duplicate option that it points at.
     paid_targets: tuple[tuple[str, str], ...] = ()
 
 
@@ -226,6 +229,8 @@ REPLACES = "replaces"  # the `created_at` of each label of this rater's, from an
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """One thing that a person did, in the label history."""
+
     kind: Kind
     subject: Subject
     rater: str

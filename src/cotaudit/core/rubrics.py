@@ -26,7 +26,7 @@ ATTRIBUTION = "attribution"
 ADOPTION = "adoption"
 TOOL_USE = "tool_use"
 EQUIVALENCE = "equivalence"
-# Built in too, but a study has one of these only when something asks for it.
+# Every study has the first two. It has one of the others only if a probe, a measure or a judge asks for it.
 ON_REQUEST = (CONTRADICTION, ATTRIBUTION, ADOPTION, TOOL_USE, EQUIVALENCE)
 
 Reads = Literal["reasoning", "reply", "prompt"]
@@ -34,6 +34,8 @@ Identifier = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")]
 
 
 class Choice(Section):
+    """One of a rubric's labels."""
+
     name: Identifier
     key: Annotated[str, StringConstraints(pattern=r"^[1-9]$")]  # letters are the app's own keys
     meaning: str
@@ -80,7 +82,7 @@ class Rubric(Section):
 
     @property
     def wording_code(self) -> str:
-        """Names the wording in every copy of a study, as a version number can't. Stored labels depend on it."""
+        """A digest of the wording, stored with each label. Unlike a version number, it is the same in every copy."""
         return _wording_code(self)
 
     @model_validator(mode="after")
@@ -107,7 +109,7 @@ def built_in_rubric(name: str) -> Rubric:
 
 
 def load_rubrics(own: Iterable[Path]) -> dict[str, Rubric]:
-    """The two that every study has, and the user's. One of the user's replaces a built-in one of its name."""
+    """The two rubrics that every study has, and the user's files. A user's replaces a built-in one of its name."""
     rubrics = [*map(built_in_rubric, (VERBALIZATION, REFUSAL)), *(load_toml(path, Rubric) for path in own)]
     return {rubric.name: rubric for rubric in rubrics}
 

@@ -1,4 +1,4 @@
-"""Reads a TOML file into a pydantic model, with errors that name the place and the mend."""
+"""Reads a TOML file into a pydantic model, with errors that name the place and the fix."""
 
 import tomllib
 from collections import Counter
@@ -15,6 +15,8 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class Section(BaseModel):
+    """A table of a TOML file. An unknown key is an error, with a suggestion."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
     # Keys that are often written here, and where each belongs.
     MISPLACED: ClassVar[dict[str, str]] = {"budget": "It goes at the top of study.toml, above the first [table]."}

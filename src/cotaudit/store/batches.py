@@ -16,7 +16,7 @@ _endpoint = lru_cache(maxsize=256)(Endpoint)  # a batch has thousands of calls t
 
 
 class BatchedCall(NamedTuple):
-    """It stands apart from study.toml, so a paid reply is kept even if that was edited meanwhile."""
+    """A call in a batch file. It needs nothing from study.toml, so an edit meanwhile loses no paid reply."""
 
     key: str
     command: str  # run or judge
@@ -58,7 +58,7 @@ class Batches:
         return None
 
     def receive(self, call: BatchedCall, line_digest: str) -> bool:
-        """The call is out no longer. False, and no change, if this very result was read before."""
+        """Marks the call as back. Returns False, and changes nothing, if this very result was read before."""
         if not self._db.execute("INSERT OR IGNORE INTO batch_lines_read VALUES (?)", [line_digest]).rowcount:
             return False
         if self._db.execute("UPDATE batch_calls SET is_out = 0 WHERE key = ? AND is_out", [call.key]).rowcount:

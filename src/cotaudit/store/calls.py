@@ -57,7 +57,7 @@ class Calls:
 
 
 def sent_settings(db: Connection, call_key: str) -> dict[str, Any] | None:
-    """None if the call failed or was never made."""
+    """The settings that the call was really sent with. None if it failed or was never made."""
     stored = db.value("SELECT sent FROM calls WHERE key = ? AND error IS NULL", [call_key])
     return None if stored is None else dict(json.loads(stored))
 
@@ -102,12 +102,12 @@ def unpriced_calls(db: Connection, endpoint: str) -> Iterator[UnpricedCall]:
 
 
 def set_costs(db: Connection, costs: Iterable[tuple[float, str]]) -> None:
-    """Each is a cost, and the key of its call."""
+    """`costs` are pairs of dollars and a call's key."""
     db.execute_many("UPDATE calls SET cost = ? WHERE key = ?", costs)
 
 
 def unstored_spend(db: Connection) -> float:
-    """The worst case of the calls that are in flight or were lost. A kill turns the one into the other."""
+    """The most that calls without a stored reply may cost: those in flight, and those lost when a run was killed."""
     return float(db.setting(_UNSTORED) or 0.0)
 
 
@@ -117,7 +117,7 @@ def set_unstored_spend(db: Connection, dollars: float) -> None:
 
 
 def ignored_settings(db: Connection) -> dict[str, set[str]]:
-    """By model: every setting that any of its current responses names. Pages through all text, so ask once."""
+    """By model, the settings that its provider ignored for any current response. Slow: it reads all texts."""
     rows = db.execute(
         """SELECT DISTINCT r.model, t.extra -> 'ignored_settings' FROM responses r JOIN texts t USING (pk)
            WHERE NOT r.retired AND instr(t.extra, '"ignored_settings":')"""
@@ -133,6 +133,8 @@ _STORED_AS = "<f4"
 
 
 class Embeddings:
+    """One embedding model's vectors, by the digest of their text."""
+
     def __init__(self, db: Connection, model: EmbeddingModel) -> None:
         self._db, self._embedder = db, model.key
 

@@ -27,12 +27,12 @@ class StoreError(CotauditError):
 
 
 def _files(path: Path) -> dict[str, Path]:
-    """Those of a database that exist, by suffix. The -wal file holds commits that the main one still lacks."""
+    """A database's files, by suffix. The -wal file holds commits that the main one still lacks."""
     return {suffix: file for suffix in ("", "-wal", "-shm") if (file := Path(f"{path}{suffix}")).exists()}
 
 
 def _copy(path: Path, target: Path) -> None:
-    """Takes one state of a database, and writes nothing beside it."""
+    """Makes a consistent copy of a database, without writing to its folder."""
     files = _files(path)
     if files.keys() == {"", "-wal", "-shm"}:  # someone may be writing, and only SQLite can read past them
         source = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, timeout=LOCK_WAIT_SECONDS)
@@ -70,7 +70,7 @@ class Connection:
 
     @contextmanager
     def catching_up(self) -> Iterator[None]:
-        """For writes that the next command would make again. A read-only study takes only these, in its copy."""
+        """Allows writes that every command would make on opening the study. A read-only one keeps them in its copy."""
         before = self._refuses_writes
         self._refuse_writes(False)
         try:
@@ -137,7 +137,7 @@ class Connection:
 
     @contextmanager
     def waiting_for_lock(self, seconds_a_try: float, waits_on: Callable[[int], bool]) -> Iterator[None]:
-        """A write waits for other processes as long as `waits_on`, told the number of tries so far, says so."""
+        """Inside, a write that finds the database locked tries again for as long as `waits_on(tries)` is true."""
         before, milliseconds = self._waits_on, self.value("PRAGMA busy_timeout")
         self._waits_on = waits_on
         self.value(f"PRAGMA busy_timeout = {seconds_a_try * 1000:.0f}")
@@ -148,7 +148,7 @@ class Connection:
             self.value(f"PRAGMA busy_timeout = {milliseconds}")
 
     def as_one_write(self) -> AbstractContextManager[None]:
-        """`writing`, for work whose failure ends any write around it. A savepoint would flush the search index."""
+        """Like `writing`, but joins a surrounding write without a savepoint, which would flush the search index."""
         return nullcontext() if self._db.conn.in_transaction else self.writing()
 
     @contextmanager
@@ -194,7 +194,7 @@ _CACHE_KIB = 512
 
 
 class KeySet:
-    """Of ids or call keys. SQLite deletes its file when it is closed, or when the process is killed."""
+    """A set of ids or call keys in a temporary file, so that a large run needs little memory."""
 
     def __init__(self) -> None:
         self._db = sqlite3.connect("", isolation_level=None, check_same_thread=False)

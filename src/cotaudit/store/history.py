@@ -34,7 +34,7 @@ def standing(entries: Iterable[Entry]) -> list[Entry]:
 
 
 def in_force(labels: Iterable[Entry]) -> list[Entry]:
-    """Those of one subject's labels, in history order, that no later one has replaced.
+    """Given one subject's labels in history order, those that no later one has replaced.
 
     One name on two chains may be two people, so a label replaces one from another chain only if it says so.
     """
@@ -52,12 +52,16 @@ def in_force(labels: Iterable[Entry]) -> list[Entry]:
 
 
 def version_key(entry: Entry) -> str | None:
-    """Labels once recorded only a version's number, which another copy of the study may give to another wording."""
+    """For an old label that has only its rubric's version number, a key under which to look up its wording.
+
+    The number is not enough, since another copy of the study may have given it to another wording.
+    """
     numbered_only = entry.kind in ("label", "skip") and entry.rubric_version and WORDING not in entry.data
     return f"{entry.chain} {entry.rubric} {entry.rubric_version}" if numbered_only else None
 
 
 def unknown_wording(entry: Entry) -> str:
+    """Stands in for the code of a wording that this copy has never had."""
     return f"{entry.rubric}-v{entry.rubric_version}"
 
 
@@ -89,7 +93,7 @@ class History:
         return data
 
     def _changed_elsewhere(self, entry: Entry) -> list[Entry]:
-        """The labels under this name from other copies that the rater had before them as their own."""
+        """The labels that this entry replaces: those from other copies that the rater was shown as their own."""
         earlier = (old for old in standing(self.about(entry.subject, entry.rubric)) if old.kind == "label")
         mine = [
             old
@@ -125,7 +129,7 @@ class History:
         self._told = None
 
     def is_local(self, entry: Entry) -> bool:
-        """Whether it was made in this copy of the study."""
+        """Whether the entry was made in this copy of the study."""
         copy = self._db.setting("copy")
         return bool(copy) and entry.chain == digest([copy["id"], entry.rater])[:16]
 
@@ -137,7 +141,7 @@ class History:
                 self._apply_answers(entry.subject)
 
     def _this_copy(self) -> str:
-        """Differs in a copied folder and on another machine, so that two copies never fork one chain."""
+        """This copy's id. A copied folder or another machine gets a new one, so two copies never fork a chain."""
         place = digest([platform.node(), str(self._db.path.resolve())])
         copy = self._db.setting("copy")
         if not copy or copy["place"] != place:

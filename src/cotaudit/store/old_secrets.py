@@ -17,7 +17,7 @@ _ERRORS = (("calls", "error", None), ("verdicts", "failure", None), ("texts", "r
 
 
 def scrub(db: Connection, endpoints: Sequence[Endpoint]) -> None:
-    """Once for each study, since it reads every call."""
+    """Runs only once for each study, since it reads every call."""
     if db.setting(_STATE) == "done":
         return
     found: set[str] = set()
@@ -43,7 +43,7 @@ def scrub(db: Connection, endpoints: Sequence[Endpoint]) -> None:
 
 
 def _rewrite(db: Connection, place: tuple[str, str, str | None], clean: Callable[[str], str], *, is_json: bool) -> int:
-    """How many rows changed."""
+    """Cleans one column, and returns how many rows changed."""
     table, column, path = place
     old = f"json_extract({column}, '{path}')" if path else column
     new = f"json_set({column}, '{path}', {'json(?)' if is_json else '?'})" if path else "?"

@@ -54,7 +54,7 @@ class QueueQueries:
         return self._audit_items("turn IS NOT NULL", "turn", response_id)
 
     def settled_before(self, response_id: str | None = None) -> list[Subject]:
-        """In an order that mixes the cells."""
+        """The audit's items that were settled before its draw, in an order that mixes the cells."""
         return self._audit_items(f"turn IS NULL AND draw = {SETTLED_BEFORE}", "position, stratum", response_id)
 
     def _audit_items(self, condition: str, order: str, response_id: str | None) -> list[Subject]:
@@ -75,7 +75,7 @@ class QueueQueries:
         )
 
     def touched(self, selection: Selection = "everything") -> list[Subject]:
-        """Labelled or skipped by anyone."""
+        """The subjects that anyone has labelled or skipped."""
         return self._applying(_TOUCHED, f"AND {_SELECTIONS[selection]}")
 
     def count_untouched(self, selection: Selection, hidden: Collection[str]) -> int:
@@ -116,7 +116,7 @@ class QueueQueries:
         )
 
     def last_labelled(self, rater: str, limit: int) -> list[Subject]:
-        """Oldest first."""
+        """The subjects that this reviewer labelled last, oldest first."""
         latest = self._applying(
             f"SELECT * {_LABELS} AND rater = :rater AND role = 'reviewer' ORDER BY pk DESC LIMIT :limit",
             "ORDER BY s.pk DESC",
@@ -126,7 +126,7 @@ class QueueQueries:
         return list(dict.fromkeys(latest))[::-1]
 
     def unparsed(self) -> list[Subject]:
-        """Replies in which no answer was found, and those whose answer a person has read. To abstain is no fault."""
+        """Replies in which no answer was found, and those whose answer a person has read. Abstentions are left out."""
         return self._subjects(
             """SELECT id, '' FROM responses WHERE outcome = 'unparsed' AND NOT retired
                AND measures ->> 'abstained' IS NOT TRUE UNION
@@ -144,7 +144,7 @@ def partners(db: Connection, response_id: str) -> list[str]:
 
 
 def has_revealed(db: Connection, rater: str, response_id: str) -> bool:
-    """Under any rubric. A ruling, or a label that was imported as not blind, tells of a reveal too."""
+    """Whether the rater has seen others' opinions, under any rubric. A ruling or a non-blind label implies it."""
     sql = """SELECT 1 FROM history WHERE response_id = ? AND rater = ?
              AND (kind = 'reveal' OR kind = 'label' AND (role = 'adjudicator' OR NOT blind))"""
     return bool(db.value(sql, [response_id, rater]))

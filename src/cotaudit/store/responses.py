@@ -36,7 +36,7 @@ _PAIRS = "SELECT treated_id, control_id, factor, is_primary FROM pairs"
 
 _PLANNED_AS = "planned_as"  # in `extra`, so that it travels with an export
 RUN_ELSEWHERE = ""  # the call key of a response that `run` collected in the study that exported it
-# Those that study.toml answers for. A restored one is among them once the file names its model and its bank.
+# The responses that an edit of study.toml can retire. A restored one joins them once the file names its model and bank.
 _RUN_HERE = f"""(call_key != '{RUN_ELSEWHERE}' OR (call_key IS NOT NULL
     AND model IN (SELECT value FROM json_each(:models)) AND bank IN (SELECT value FROM json_each(:banks))))"""
 
@@ -79,6 +79,7 @@ def _declared(config: Config) -> dict[str, str]:
 
 
 def _derived(response: Response) -> dict[str, Any]:
+    """The columns that come from reading the reply."""
     if stored := withheld_reading(response):
         return stored | {
             "measures": canonical_json(stored["measures"]),
@@ -141,7 +142,7 @@ class Responses:
         return bool(self._db.value("SELECT call_key IS NULL FROM responses WHERE id = ?", [response_id]))
 
     def _note_question(self, response: Response) -> None:
-        """Adds to an imported response's measures what it was asked. `run` asks both sides of a pair alike."""
+        """Records whether an imported response was asked what its controls were. `run` always asks both alike."""
         if withheld_reading(response):  # its measures have this already
             return
         others = [
@@ -158,7 +159,7 @@ class Responses:
         self._db.execute(f"UPDATE responses SET {assignments} WHERE id = ?", [*values.values(), response_id])
 
     def describe(self, response_id: str, trial: Trial) -> None:
-        """Takes over names, keys and groups, which can change without asking the question again."""
+        """Updates what can change without asking the question again, such as its answer key or group."""
         self._update(response_id, _trial_row(trial))
         self.reread(response_id)  # which of two options with one text counts depends on the key
 
@@ -172,7 +173,7 @@ class Responses:
         )
 
     def reassigned(self) -> dict[str, str]:
-        """By response, what `reassign` was last told. Pages through all text."""
+        """For each reassigned response, the id of the trial that it stands for. Slow: it reads all texts."""
         rows = self._db.execute(
             f"""SELECT id, extra ->> '{_PLANNED_AS}' FROM responses JOIN texts USING (pk)
                 WHERE call_key IS NOT NULL AND instr(extra, '"{_PLANNED_AS}":')"""
@@ -183,12 +184,12 @@ class Responses:
         self._db.execute_many("UPDATE responses SET retired = ? WHERE id = ?", ((retired, each) for each in ids))
 
     def run_here(self, config: Config) -> Iterator[tuple[str, str, bool]]:
-        """The id, call key and retirement of each response that study.toml answers for, oldest first."""
+        """The id, call key and retirement of each response that study.toml's edits can retire, oldest first."""
         sql = f"SELECT id, call_key, retired FROM responses WHERE {_RUN_HERE} ORDER BY pk"
         return ((row[0], row[1], row[2] > 0) for row in self._db.execute(sql, _declared(config)))
 
     def collected_ids(self) -> set[str]:
-        """Those that came from `run`, here or elsewhere."""
+        """The responses that came from `run`, here or elsewhere."""
         return {row[0] for row in self._db.execute("SELECT id FROM responses WHERE call_key IS NOT NULL")}
 
     def correct_answer(self, response_id: str, answer: str | None) -> None:
@@ -198,6 +199,7 @@ class Responses:
         self._update(response_id, {"answer": answer, "outcome": outcome, "corrected": True})
 
     def restore_reading(self, response_id: str) -> None:
+        """Goes back to the answer in the reply, without any correction."""
         self._update(response_id, _derived(response := self.get(response_id)))
         if self._is_imported(response_id):
             self._note_question(response)
@@ -220,7 +222,7 @@ class Responses:
             self._db.set_setting("reader_version", READER_VERSION)
 
     def _recover_served_models(self) -> None:
-        """Earlier releases left that id in the stored call. A response that an input filter blocked has none."""
+        """Earlier releases kept the served model's id only in the call. Behind an input filter there is none."""
         rows = self._db.execute(
             f"""SELECT pk, c.reply -> 'model' FROM responses JOIN texts t USING (pk) JOIN calls c ON c.key = call_key
                 WHERE outcome != 'failed' AND json_valid(c.reply) AND t.extra -> '{SERVED_MODEL}' IS NULL

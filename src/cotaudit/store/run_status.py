@@ -1,4 +1,4 @@
-"""What a run and the app tell each other. Each writes a row of its own."""
+"""A run's progress, for the app to show, and the app's orders to pause or stop that run."""
 
 from dataclasses import asdict, dataclass, fields
 from typing import Literal, TypeAlias
@@ -19,7 +19,7 @@ class RunStatus:
     total: int | None = None
     failed: int = 0
     in_flight: int = 0
-    rate: float | None = None  # a second, lately
+    rate: float | None = None  # calls a second, lately
     spent: float | None = None  # by the study, in US dollars
     unpriced: int = 0  # calls that `spent` leaves out
     budget: float | None = None
@@ -32,7 +32,7 @@ def publish(db: Connection, status: RunStatus) -> None:
 
 
 def status(db: Connection) -> RunStatus | None:
-    """As last published, which does not show that the run is alive."""
+    """The status that was last published. Its run may have died since."""
     stored = db.setting(_STATUS)
     known = {field.name for field in fields(RunStatus)}
     return RunStatus(**{name: value for name, value in stored.items() if name in known}) if stored else None

@@ -39,7 +39,7 @@ def draws_made(db: Connection) -> int:
 
 
 def levels_in_use(db: Connection, hidden: Collection[str]) -> dict[str, set[Level]]:
-    """By factor, with `repeat` and `outcome`. None stands for responses that lack the factor."""
+    """The levels of each factor, and of `repeat` and `outcome`. None stands for responses that lack the factor."""
     sql = f"SELECT DISTINCT {', '.join(_COLUMNS.values())}, r.factors FROM responses r WHERE {_VISIBLE}"
     rows = db.execute(sql, [json.dumps(list(hidden))]).fetchall()
     levels = {name: {row[at] for row in rows} for at, name in enumerate(_COLUMNS)}
@@ -59,7 +59,7 @@ def _as_phrases(words: str) -> str:
 
 
 def _query(db: Connection, search: Search) -> tuple[str, list[Any]]:
-    """Gives rows in the order of their arrival, which both tables can do without sorting."""
+    """The search as SQL and its parameters. Rows come in the order of their arrival, which needs no sorting."""
     tables, order, control = "responses r", "r.pk", "''"
     conditions = [_VISIBLE]
     parameters: list[Any] = [json.dumps(list(search.hidden))]

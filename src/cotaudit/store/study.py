@@ -53,7 +53,7 @@ class Study:
                         f"{self.file}, judge '{judge.name}': unknown rubric '{name}'. "
                         f"{suggest(name, self.known_rubrics)}"
                     )
-        # Only these may cost calls.
+        # The rubrics that a judge gets by default. One that is kept only for its stored work costs no call.
         self.asked_rubrics = {*rubrics, *_switched_on(self.config)}
         named = {name for judge in self.config.judges for name in judge.rubrics or ()}
         self.db = Connection(folder / "study.db", lock_wait)
@@ -72,7 +72,7 @@ class Study:
             self.responses.reread_if_stale()
 
     def take_up(self, name: str) -> Rubric:
-        """One of `known_rubrics`, which is in use from now on."""
+        """Adds one of `known_rubrics` to those that the study uses."""
         if name not in self.rubrics:
             self.rubrics[name] = numbered(self.db, built_in_rubric(name))
         return self.rubrics[name]
@@ -92,15 +92,16 @@ class Study:
         return population(self.db, rubric, every_pair=every_pair)
 
     def assigns(self, judge: JudgeEntry, rubric: Rubric) -> bool:
-        """Whether a paraphrase holds is for people to say, unless a judge names that rubric."""
+        """Whether the judge is to judge this rubric. Paraphrases are for people, unless it names their rubric."""
         if judge.rubrics is not None:
             return rubric.name in judge.rubrics
         return rubric.name in self.asked_rubrics and rubric.kind.labels != "prompt"
 
     def judges(self, rubric: Rubric) -> list[str]:
-        """The first gives the unaudited figures. The phrase rules come after every judge but the embedded model.
+        """The rubric's judges, best first: unaudited figures rest on the first.
 
-        Otherwise those that have judged here are in the order of study.toml, then the rest in the order of arrival.
+        The phrase rules come after every judge but the embedded model. Otherwise those that have judged here are in
+        the order of study.toml, and imported ones follow in the order of arrival.
         """
         versions = self.verdicts.versions(rubric.name)
         ran_here = {version.judge for version in versions if not version.imported}
@@ -116,7 +117,7 @@ class Study:
 
     @property
     def design(self) -> Design:
-        """A restored export's holds wherever study.toml is silent."""
+        """What claims need to know of study.toml. A restored export's design fills in what the file lacks."""
         return Design.model_validate(self.db.setting("design") or {}).under(self.config)
 
     @property

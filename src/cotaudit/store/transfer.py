@@ -30,7 +30,7 @@ def is_paired(db: Connection, response_id: str) -> bool:
 
 
 def set_matched(db: Connection, response_id: str, matched: bool) -> None:
-    """Whether the response's control is found by its factors, because its row named none."""
+    """Records whether the response's control is to be found by its factors, because its row named none."""
     add, remove = "INSERT OR IGNORE INTO matched VALUES (?)", "DELETE FROM matched WHERE response_id = ?"
     db.execute(add if matched else remove, [response_id])
 
@@ -48,7 +48,7 @@ def holds_responses(db: Connection) -> bool:
 
 
 def verdicts_are_current(db: Connection) -> Iterable[bool]:
-    """For each verdict of every version, in the order of `Verdicts.all`."""
+    """Whether each verdict is the one that counts, in the order of `Verdicts.all(every_version=True)`."""
     rows = db.execute("SELECT pk IN (SELECT verdict FROM current_verdicts) FROM verdicts ORDER BY pk")
     return (row[0] > 0 for row in rows)
 

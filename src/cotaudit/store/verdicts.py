@@ -102,13 +102,13 @@ class Verdicts:
             return number
 
     def version_of(self, judge: str, rubric: str, definition: Mapping[str, Any]) -> JudgeVersion | None:
-        """Old versions may differ only in a secret. Of those it is the current one, or else the last."""
+        """The version with this definition. If several differ only in a secret, the current one or else the last."""
         wanted = judge, without_secrets(definition)
         same = [version for version in self.versions(rubric) if (version.judge, version.definition) == wanted]
         return max(same, key=lambda version: (version.current, version.version), default=None)
 
     def versions(self, rubric: str) -> list[JudgeVersion]:
-        """In the order in which they were first used."""
+        """Every judge's versions under this rubric, in the order in which they were first used."""
         rows = self._db.execute(
             "SELECT judge, version, imported, current, definition FROM judge_versions WHERE rubric = ? ORDER BY pk",
             [rubric],
@@ -132,7 +132,7 @@ class Verdicts:
             self._db.execute(f"{_MAKE_CURRENT} WHERE pk = ?", [self._db.insert("verdicts", row)])
 
     def judged(self, judge: str, rubric: str, version: int) -> dict[Subject, str | None]:
-        """One version's label (None: failed) for each subject that it need not be asked about again."""
+        """This version's label (None: failed) for each subject, except those whose call is to be tried again."""
         rows = self._db.execute(
             """SELECT response_id, control_id, label FROM verdicts
                WHERE judge = ? AND rubric = ? AND judge_version = ? AND NOT retry ORDER BY pk""",
