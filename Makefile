@@ -7,8 +7,9 @@ DEMO ?= cotaudit-demo
 demo: .venv/.installed
 	$(BIN)/cotaudit -C $(DEMO) demo
 
+# Without cached bytecode, each worker and each process that a test starts would compile the package again.
 test: .venv/.installed
-	$(BIN)/pytest -q -n 2
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

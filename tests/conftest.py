@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -5,6 +6,10 @@ import pytest
 from loopback import Loopback
 
 from cotaudit.llm import faults
+
+
+def pytest_collection_finish():
+    gc.freeze()  # else each full garbage collection walks every library that the tests import
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,15 @@
 """The command line, and builders of single records. planted.py builds whole studies from them."""
 
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 from click.testing import CliRunner
 
 from cotaudit.cli import main
 from cotaudit.core.factors import HINT
 from cotaudit.core.records import Entry, Pair, Reply, Response, Subject, Trial, Verdict
+from cotaudit.store.connection import Connection
 from cotaudit.store.study import Study
 
 
@@ -18,7 +23,17 @@ def cli(folder, *arguments, expect=0):
 def new_study(folder, toml=""):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "study.toml").write_text(f'name = "test"\n{toml}', encoding="utf-8")
+    if not (folder / "study.db").exists():
+        (folder / "study.db").write_bytes(_empty_database())
     return Study(folder)
+
+
+@cache
+def _empty_database():
+    """Copying one is much quicker than running every migration for every test."""
+    with TemporaryDirectory() as folder:
+        Connection(Path(folder, "study.db")).close()
+        return Path(folder, "study.db").read_bytes()
 
 
 def add_response(
