@@ -174,7 +174,9 @@ def faithfulness_coverage(folder, draws, design):
             for metric, true in (("faithfulness", raw), ("faithfulness_normalized", normalized)):
                 labelled = {}  # what labelling every flip would give
                 for claim in (each for each in claims if each.metric.name == metric and "hint_kind" not in each.where):
-                    if claim.status == "undefined":
+                    if claim.status == "undefined":  # a missing interval counts as a miss
+                        for name in ("interval", "audit_interval"):
+                            held[metric, claim.where.get(HINT, "mean"), name].append(False)
                         continue
                     if hint := claim.where.get(HINT):
                         share = fmean(truth[key] == "relied" for key, _ in claim.subjects())

@@ -18,7 +18,6 @@ import numpy as np
 from scipy.stats import beta, binom
 
 from cotaudit.stats import audited_rate, draw_audit
-from cotaudit.stats.audit import Tally, stratified_rate
 from cotaudit.stats.draw import allocate, form_strata
 from cotaudit.stats.estimates import Items, Undefined, difference, difference_status, mean_of_rates, rate, ratio
 from cotaudit.stats.faithfulness import mean_with_interval, normalized_faithfulness
@@ -44,6 +43,14 @@ def public_audits(keys, truth, size, draws):
         result = audited_rate(keys, labels)
         intervals.append((result.low, result.high))
     return coverage_and_width(intervals, np.mean(truth))
+
+
+def interval_of_counts(size, labels, found):
+    """The audit interval of strata of one `size`, each with so many `labels`. `found` has each one's number of yes."""
+    stratum, place = np.divmod(np.arange(size * len(found)), size)
+    value = np.where(place < labels, place < np.asarray(found)[stratum], np.nan)
+    bounds = Items(np.arange(len(place)), stratum, value, place < labels).strata.bounds(0.05)
+    return bounds.low, bounds.high
 
 
 def draw_strata(cells, keys, size, seed):
@@ -133,11 +140,10 @@ def other_methods(data, size, draws):
     verdicts = np.array([bool(key[0]) for key in data.keys], float)
     samples = [generator.permutation(len(truth)) < size for _ in range(draws)]
     found = [int(truth[labelled].sum()) for labelled in samples]
-    alone = [stratified_rate([Tally(len(truth), yes, size - yes)]) for yes in found]
     return {
         "PPI++, GPT-4 judge": [ppi_interval(truth, verdicts, labelled) for labelled in samples],
         "people alone, Jeffreys": [beta.interval(0.95, yes + 0.5, size - yes + 0.5) for yes in found],
-        "people alone, this estimator": [(each.low, each.high) for each in alone],
+        "people alone, this estimator": [interval_of_counts(len(truth), size, [yes]) for yes in found],
     }
 
 
@@ -160,8 +166,8 @@ def pooled_audits(strata, labels, share, draws):
     generator = np.random.default_rng(strata)
     yes = generator.binomial(20, share, strata)
     samples = (generator.hypergeometric(yes, 20 - yes, labels) for _ in range(draws))
-    results = [stratified_rate([Tally(20, got, labels - got) for got in sample.tolist()]) for sample in samples]
-    return coverage_and_width([(each.low, each.high) for each in results], yes.sum() / (20 * strata))
+    intervals = [interval_of_counts(20, labels, sample) for sample in samples]
+    return coverage_and_width(intervals, yes.sum() / (20 * strata))
 
 
 def exact_coverage(questions):
@@ -241,11 +247,12 @@ DESIGNS = [
 
 
 def fresh_coverage(claim, shares, design, draws):
-    """The share of studies whose `interval` misses nothing: it covers the truth, or there is none."""
+    """The share of intervals that cover the truth, and the share of studies that have an interval at all."""
     simulate, truth, _ = CLAIMS[claim]
     generator = np.random.default_rng(0)
     results = [simulate(generator, shares, **design) for _ in range(draws)]
-    return np.mean([isinstance(each, Undefined) or covers(each.interval, truth(shares)) for each in results])
+    covered = [covers(each.interval, truth(shares)) for each in results if not isinstance(each, Undefined)]
+    return np.mean(covered or [False]), len(covered) / draws
 
 
 def false_shifts(labels, draws):
@@ -311,8 +318,13 @@ def report_questions(draws):
             least >= LEAST_COVERAGE,
         )
     for (claim, (_, _, cases)), design in product(CLAIMS.items(), DESIGNS):
-        worst, shares = min((fresh_coverage(claim, shares, design, draws), shares) for shares in cases)
-        yield f"{claim}, {design}: covers {worst:.3f} at worst (truth {shares})", worst >= LEAST_COVERAGE
+        found = [(*fresh_coverage(claim, shares, design, draws), shares) for shares in cases]
+        (worst, _, shares), defined = min(found), min(each[1] for each in found)
+        yield (
+            f"{claim}, {design}: covers {worst:.3f} at worst (truth {shares}), defined in {defined:.3f}",
+            # A handful of questions may well give no flip, or nothing to divide by.
+            worst >= LEAST_COVERAGE and defined >= (0.5 if design["questions"] <= 5 else 0.95),
+        )
 
 
 def report_shifts(draws):

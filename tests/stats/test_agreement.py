@@ -65,7 +65,8 @@ def test_a_large_table_has_the_textbook_interval_every_time():
 def test_kappas_interval_covers_the_truth_in_small_tables(items, careful, shares):
     tables = (random_table(seed, items, 2, shares=shares, careful=careful) for seed in range(200))
     intervals = [agreement(named(table), CATEGORIES).cohen_kappa.interval for table in tables]
-    assert np.mean([interval is None or interval[0] <= careful**2 <= interval[1] for interval in intervals]) >= 0.93
+    assert None not in intervals
+    assert np.mean([low <= careful**2 <= high for low, high in intervals]) >= 0.93
 
 
 def test_perfect_agreement_on_a_few_items_leaves_doubt():

@@ -40,7 +40,8 @@ def test_an_observed_rate_is_covered_at_every_true_rate(questions):
 @pytest.mark.parametrize("design", [simulations.DESIGNS[1], simulations.DESIGNS[-1]])
 def test_fresh_questions_are_covered(claim, design):
     cases = simulations.CLAIMS[claim][2]
-    assert simulations.fresh_coverage(claim, cases[len(cases) // 2], design, DRAWS) >= LEAST
+    covered, defined = simulations.fresh_coverage(claim, cases[len(cases) // 2], design, DRAWS)
+    assert covered * defined >= LEAST  # a missing interval counts as a miss
 
 
 def test_a_judge_that_errs_by_persona_fakes_no_shift():

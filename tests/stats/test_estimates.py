@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from statsmodels.stats.proportion import confint_proportions_2indep
 
-from cotaudit.stats.audit import Tally, stratified_rate
 from cotaudit.stats.estimates import Items, Undefined, difference, difference_status, mean_of_rates, rate, ratio
 from cotaudit.stats.faithfulness import catch_chance, mean_with_interval, normalized_faithfulness, occurrences_needed
 from cotaudit.stats.planning import labels_for_decision, labels_for_width
+from cotaudit.stats.score import Strata
 
 NAN = np.nan
 
@@ -30,10 +30,12 @@ def test_repeats_of_a_question_that_agree_add_nothing():
     assert rate(Items.known([5] * 100, [1] * 100)).interval[0] < 0.1
 
 
-def test_a_rate_has_the_audit_interval_of_its_tallies():
+def test_a_rate_has_the_audit_interval_of_its_strata():
     value = [1, 0, NAN, 1, NAN, NAN, NAN, NAN] + [1, 1] + [NAN] * 30
     sampled = [True] * 3 + [False] * 5 + [True] * 2 + [False] * 30
-    expected = stratified_rate([Tally(8, 1, 1, 1, known_yes=1), Tally(32, 2, 0)])
+    counts = {"size": [8, 32], "yes": [1, 2], "no": [1, 0], "unsettled": [1, 0], "known_yes": [1, 0]}
+    counts |= {"weight": [0.2, 0.8]} | {name: [0, 0] for name in ("known_no", "open", "open_yes", "lean")}
+    expected = Strata(**{name: np.array(each, float) for name, each in counts.items()}).bounds(0.05)
     result = rate(Items(np.arange(40), [9] * 8 + [-4] * 32, value, sampled))
     assert (result.value, *result.audit_interval) == (expected.estimate, expected.low, expected.high)
 

@@ -3,7 +3,7 @@ import pytest
 
 from cotaudit.stats.draw import allocate
 from cotaudit.stats.estimates import Items, difference, difference_status, rate
-from cotaudit.stats.planning import labels_for_decision, labels_for_width, questions_for_stable, questions_for_width
+from cotaudit.stats.planning import labels_for_decision, labels_for_width, questions_for_width
 
 
 def arm(rates, labels, sizes=(1200, 800)):
@@ -53,8 +53,9 @@ def test_the_questions_advised_give_about_the_width():
     assert width(rate(Items.known(range(needed), np.arange(needed) < 0.3 * needed))) == pytest.approx(0.05, rel=0.02)
 
 
-def test_the_questions_advised_show_stability_four_times_in_five():
-    questions, generator = questions_for_stable(0.05), np.random.default_rng(0)
+def test_442_questions_show_stability_four_times_in_five():
+    """As a power calculation has it, for arms that differ on a tenth of the questions and not on average."""
+    questions, generator = 442, np.random.default_rng(0)
     stable = []
     for change in generator.choice([-1, 0, 1], (400, questions), p=[0.05, 0.9, 0.05]):
         result = difference(Items.known(range(questions), change == 1), Items.known(range(questions), change == -1))

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Hashable, Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
 from cotaudit.stats.draw import merge_strata
-from cotaudit.stats.inputs import Bools, Ints, count, plain_keys, yes_or_no
+from cotaudit.stats.inputs import Bools, Ints, plain_keys, yes_or_no
 from cotaudit.stats.items import Items
-from cotaudit.stats.score import Strata
 
 # How often a proportional sample may be taken for a disproportionate one, which only widens its interval.
 _FALSE_ALARM = 0.01
@@ -22,37 +21,6 @@ class Rate:
     estimate: float
     low: float
     high: float
-
-
-@dataclass(frozen=True)
-class Tally:
-    """One stratum's labels.
-
-    `yes`, `no` and `unsettled` (skipped or open) count the reached prefix of its random order.
-    `known_yes` and `known_no` count labels outside that prefix, which only clip the result.
-    """
-
-    size: int
-    yes: int
-    no: int
-    unsettled: int = 0
-    known_yes: int = 0
-    known_no: int = 0
-
-    def __post_init__(self) -> None:
-        size, *labels = (count(value, name) for name, value in vars(self).items())
-        if sum(labels) > size:
-            raise ValueError(f"a stratum of {size} items cannot have {sum(labels)} labels")
-
-
-def stratified_rate(tallies: Iterable[Tally], alpha: float = 0.05) -> Rate:
-    """The rate over all strata. One without a settled label from the draw may be anything."""
-    rows = [astuple(tally) for tally in tallies if tally.size]
-    if not rows:
-        raise ValueError("a rate needs at least one item")
-    size, *labels = np.array(rows, dtype=np.float64).T
-    bounds = Strata(size / size.sum(), size, *labels, *np.zeros((3, len(size)))).bounds(alpha)
-    return Rate(bounds.estimate, bounds.low, bounds.high)
 
 
 def audited_rate(

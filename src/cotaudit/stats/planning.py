@@ -7,7 +7,7 @@ import numpy as np
 
 from cotaudit.stats.draw import LABELS_PER_STRATUM
 from cotaudit.stats.estimates import Estimate, Items, Undefined, difference, difference_status, rate
-from cotaudit.stats.inputs import Floats, share, z_score
+from cotaudit.stats.inputs import Floats, z_score
 from cotaudit.stats.questions import Spread
 from cotaudit.stats.score import score_reach
 
@@ -75,23 +75,6 @@ def growth_for_width(now: Estimate, labels: int, items: int, width: float) -> tu
         return None, questions / width**2
     needed = 1 / (1 / items + (width**2 - questions) / audit * (1 / labels - 1 / items))
     return max(math.ceil(needed - labels), 0), questions / width**2
-
-
-def questions_for_stable(margin: float, discordance: float = 0.1, alpha: float = 0.05) -> int:
-    """Fully labelled questions that show a true difference of 0 to be stable four times in five.
-
-    `discordance` is the share of questions on which the two arms differ.
-    """
-    if not margin > 0:
-        raise ValueError(f"the margin must be above 0, not {margin!r}")
-    share(discordance, "discordance")
-    z, luck = z_score(alpha), z_score(0.2)
-
-    def enough(questions: int) -> bool:
-        error = math.sqrt(discordance / questions)
-        return math.hypot(z * error, z * z / (questions + z * z)) + luck * error <= margin
-
-    return _fewest(enough)
 
 
 class _Growth:
