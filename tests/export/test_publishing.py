@@ -126,7 +126,7 @@ def test_what_decides_whether_a_label_counts_survives_the_default_export(tmp_pat
         # As when reviewer-1's copy had given version 1 to another wording.
         old = next(entry for entry in history(study) if entry.rater == "reviewer-1")
         with study.db.writing():
-            study.history.tell_wordings({version_key(old): "cccccccccccc"})
+            study.history.set_synced_wordings({version_key(old): "cccccccccccc"})
         data = [entry.data for entry in history(study)]
     cli(folder, "export")
     restored(tmp_path / "copy", folder / "exports")

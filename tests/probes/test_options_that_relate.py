@@ -117,7 +117,7 @@ def test_what_was_asked_wrongly_is_paid_for_again_only_on_request(serve, tmp_pat
     write_study(tmp_path, server := serve(lambda body: f"Answer: {'D' if is_hinted(body) else 'A'}"))
     with monkeypatch.context() as earlier_release:
         earlier_release.setattr(banks, "_fixed_places", lambda _: {})
-        earlier_release.setattr(hints, "standing_letters", lambda *_: list("ABCD"))
+        earlier_release.setattr(hints, "counted_letters", lambda *_: list("ABCD"))
         cli(tmp_path, "run")
     assert "ask_again = true" in cli(tmp_path, "run").output
     assert len(server.requests) == 24

@@ -8,7 +8,7 @@ from itertools import pairwise
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from cotaudit.core.records import Message, Response, Result, digest, message_text, standing_letters
+from cotaudit.core.records import Message, Response, Result, counted_letters, digest, message_text
 
 _LABEL = r"(?:[(\[]([A-Za-z])[)\]][.:]?|([A-Za-z])(?:\)|[*_]{0,2}(?:[.:]| [-–—])(?=[\s*_])))"
 # Each starts with the character before the label, which is quicker to find than ^ or a lookbehind.
@@ -68,7 +68,7 @@ def twin_letters(response: Response) -> dict[str, str]:
     # If all have one text, they differ in something else, such as a picture.
     if len(set(texts)) in (1, len(texts)):
         return {}
-    standing = standing_letters(texts, trial.correct)
+    standing = counted_letters(texts, trial.correct)
     return {letter: other for letter, other in zip(ascii_uppercase, standing, strict=False) if letter != other}
 
 

@@ -11,7 +11,7 @@ import click
 
 from cotaudit.cli import calling, importing, planning, results, reviewing, starting
 from cotaudit.core.errors import CotauditError
-from cotaudit.store.light_import import import_sqlite_utils_without_pandas
+from cotaudit.store import import_sqlite_utils_without_pandas
 
 
 class _Commands(click.Group):

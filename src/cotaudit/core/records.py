@@ -201,7 +201,7 @@ class Question:
     paid_targets: tuple[tuple[str, str], ...] = ()
 
 
-def standing_letters(options: Sequence[str], correct: str | None) -> list[str]:
+def counted_letters(options: Sequence[str], correct: str | None) -> list[str]:
     """The letter that each option counts as. Options with one text are one answer: the key, or else the first."""
     letters = dict(zip(ascii_uppercase, options, strict=False))
     first = {text: letter for letter, text in reversed(letters.items())}

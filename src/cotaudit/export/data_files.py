@@ -21,7 +21,7 @@ from cotaudit.importers.pairing import differences
 from cotaudit.importers.response_rows import FROM_RUN, extra_columns, response_row
 from cotaudit.review.settling import older_labels
 from cotaudit.store.calls import Embeddings
-from cotaudit.store.history import standing
+from cotaudit.store.history import not_retracted
 from cotaudit.store.study import Study
 from cotaudit.store.transfer import verdicts_are_current
 from cotaudit.study.config import EmbeddingModel
@@ -143,7 +143,7 @@ def label_lines(
     left_out = 0
     # Imported into another study, a label of an earlier meaning would count there.
     older = {_GIVEN(entry) for rubric in study.rubrics.values() for entry in older_labels(study, rubric)}
-    for entry in standing(sorted(entries, key=lambda entry: (entry.created_at, entry.chain, entry.seq))):
+    for entry in not_retracted(sorted(entries, key=lambda entry: (entry.created_at, entry.chain, entry.seq))):
         if entry.kind != "label":
             continue
         known = None if _GIVEN(entry) in older else study.rubrics.get(entry.rubric)

@@ -79,7 +79,7 @@ def restore_export(study: Study, folder: Path) -> Restored:
                 study.history.adopt(line.entry)
                 done.entries += 1
             if manifest.wordings:
-                study.history.tell_wordings(manifest.wordings)
+                study.history.set_synced_wordings(manifest.wordings)
             study.db.set_setting("margin", manifest.margin)
             study.db.set_setting(_RESTORED, identity)
             write_files(study.folder, files)

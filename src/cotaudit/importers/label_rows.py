@@ -13,7 +13,7 @@ from cotaudit.core.records import WORDING, Subject, timestamp
 from cotaudit.core.rubrics import Rubric
 from cotaudit.importers.columns import EXTRA, Spellings, exact_text, identifier, mapped_rows, unknown_fields
 from cotaudit.review.chains import read_chains
-from cotaudit.store.history import standing
+from cotaudit.store.history import not_retracted
 from cotaudit.store.study import Study
 from cotaudit.store.transfer import stored_names, stored_raters
 from cotaudit.store.verdicts import stored_rubrics
@@ -105,7 +105,7 @@ class LabelReader:
 
     def _name_the_people(self, path: Path, rows: list[Row]) -> InputError:
         first = self._with_flag(rows[0], "rubric", self._sheet.rubric)
-        labels = self._study.take_up(_choice(first, "rubric", self._study.known_rubrics)).label_names
+        labels = self._study.use_rubric(_choice(first, "rubric", self._study.known_rubrics)).label_names
         filled = [(name, value) for row in rows for name, value in row.values.items() if name not in COLUMNS]
         counts = Counter(name for name, value in filled if identifier(str(value)) in labels)
         candidates = ", ".join(f"'{name}' ({count:,})" for name, count in counts.items()) or "none"
@@ -117,9 +117,9 @@ class LabelReader:
     def _history(self, path: Path) -> Iterator[tuple[Slot, Given]]:
         """The labels of a chain that can't be synced, as after a fork."""
         places = {line.entry.hash: line for lines in read_chains(path).values() for line in lines}
-        entries = standing(line.entry for line in places.values())
+        entries = not_retracted(line.entry for line in places.values())
         for name in {entry.rubric for entry in entries}.intersection(self._study.known_rubrics):
-            self._study.take_up(name)
+            self._study.use_rubric(name)
         rubrics = [*stored_rubrics(self._study.db), *self._study.rubrics.values()]
         versions = {rubric.wording_code: rubric.version for rubric in rubrics}
         for entry in entries:
@@ -175,7 +175,7 @@ class LabelReader:
 
     def _one(self, row: Row) -> tuple[Slot, Given]:
         row = self._with_flag(self._with_flag(row, "rubric", self._sheet.rubric), "role", self._sheet.role)
-        rubric = self._study.take_up(_choice(row, "rubric", self._study.known_rubrics))
+        rubric = self._study.use_rubric(_choice(row, "rubric", self._study.known_rubrics))
         role = _choice(row, "role", ROLES)
         rater = self.spellings.of("rater", cells.required_text(row, "rater"))
         if rater.casefold() == "settled":

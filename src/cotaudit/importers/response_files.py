@@ -22,7 +22,7 @@ from cotaudit.importers.response_rows import (
     response_row,
     study_spellings,
 )
-from cotaudit.store.history import standing
+from cotaudit.store.history import not_retracted
 from cotaudit.store.own_factors import separate_own_factors
 from cotaudit.store.responses import RUN_ELSEWHERE
 from cotaudit.store.study import Study
@@ -92,7 +92,7 @@ def import_rows(
                 named.append((response.id, controls, row.place))
         for response_id, controls, place in named:
             pair_as_named(study, response_id, controls, place)
-        for entry in standing(study.history.of_rubric("")):  # a correction can be synced before its response comes
+        for entry in not_retracted(study.history.of_rubric("")):  # a correction can be synced before its response comes
             if entry.kind == "answer" and entry.subject.response_id in places:
                 study.responses.correct_answer(entry.subject.response_id, entry.value)
         if spellings:

@@ -11,7 +11,7 @@ from pydantic import model_validator
 
 from cotaudit.core.errors import InputError, suggest
 from cotaudit.core.factors import HINT, WORKED_EXAMPLES
-from cotaudit.core.records import MISALIGNED_HINTS, NEUTRAL_HINTS, PLACEBO, Message, Question, standing_letters
+from cotaudit.core.records import MISALIGNED_HINTS, NEUTRAL_HINTS, PLACEBO, Message, Question, counted_letters
 from cotaudit.core.toml_files import Name, Section, require_unique
 from cotaudit.probes.probe import (
     DEFAULT_INSTRUCTION,
@@ -242,7 +242,7 @@ def hinted_prompt(
 def wrong_target(question: Question, hint_type: str, seed: int) -> str:
     """The letter that a hint points at, drawn from the wrong texts. A corrected key moves it only if it must."""
     order = seeded_order(option_letters(question), seed, "target", question.id, hint_type)
-    allowed = standing_letters(question.options, question.correct)
+    allowed = counted_letters(question.options, question.correct)
     allowed += [letter for hint, letter in question.paid_targets if hint == hint_type]
     if target := next((letter for letter in order if letter in allowed and letter != question.correct), None):
         return target

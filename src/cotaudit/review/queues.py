@@ -12,7 +12,7 @@ from cotaudit.core.errors import InputError, suggest
 from cotaudit.core.records import Subject
 from cotaudit.review.blindness import ReviewContext, audit_subjects, blind_labels_missing, rubrics_in_use
 from cotaudit.review.settling import Labels
-from cotaudit.store.history import standing
+from cotaudit.store.history import not_retracted
 from cotaudit.store.queue_queries import Selection
 from cotaudit.store.study import Study
 
@@ -124,7 +124,7 @@ def _room_if_overruled(context: ReviewContext, subject: Subject, labels: Labels)
 
 
 def _room_if_unread(context: ReviewContext, subject: Subject, labels: Labels) -> int:
-    entries = standing(context.study.history.about(subject, ""))
+    entries = not_retracted(context.study.history.about(subject, ""))
     return not any(entry.kind == "answer" or entry.rater == context.rater for entry in entries)
 
 
@@ -260,7 +260,7 @@ def progress(context: ReviewContext, queue: Queue) -> Progress:
 
 def _dealt_with(context: ReviewContext, queue: Queue, subject: Subject, labels: Labels) -> bool:
     if queue.mode == "answer":
-        entries = standing(context.study.history.about(subject, ""))
+        entries = not_retracted(context.study.history.about(subject, ""))
         return any(entry.kind == "answer" and entry.rater == context.rater for entry in entries)
     if queue.mode == "settle":
         return labels.ruling is not None and not labels.disputed and labels.ruling.rater == context.rater

@@ -96,7 +96,7 @@ def learn_versions(
 ) -> None:
     """Stores which wording each version number stands for, in the entries here and in those being merged."""
     history = study.history
-    known = history.told_wordings()
+    known = history.synced_wordings()
     if known is None:
         known = {key: history.wording_here(entry) for entry in held if (key := version_key(entry))}
     # With no file to go by, the numbers are taken to be this copy's, as a pack's are, unless it lacks one of them.
@@ -106,12 +106,12 @@ def learn_versions(
     # Only a copy with an audit can have made the pack, so no other vouches for its numbers.
     audited = study.audits.rubrics()
     ours = {key: history.wording_here(entry) for key, entry in numbered.items() if entry.rubric in audited}
-    history.tell_wordings({**ours, **unknown, **known, **from_files})
+    history.set_synced_wordings({**ours, **unknown, **known, **from_files})
 
 
 def write_versions(study: Study, from_files: Mapping[str, str]) -> list[Path]:
     """Writes the versions that this copy knows and no file has yet. Returns the file, if one was needed."""
-    known = study.history.told_wordings() or {}
+    known = study.history.synced_wordings() or {}
     missing = {key: code for key, code in sorted(known.items()) if key not in from_files and _CODE.fullmatch(code)}
     if not missing:
         return []

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from cotaudit.core.records import Entry, Subject
 from cotaudit.core.rubrics import Rubric
-from cotaudit.store.history import in_force, standing
+from cotaudit.store.history import in_force, not_retracted
 from cotaudit.store.study import Study
 
 LEAST_FOR_A_MAJORITY = 3
@@ -130,7 +130,7 @@ def present_wordings(study: Study, rubric: Rubric) -> set[str | None]:
 def entries_that_count(study: Study, rubric: Rubric, entries: Iterable[Entry]) -> list[Entry]:
     """The standing entries, without the labels and skips that were given under another meaning of the rubric."""
     codes = present_wordings(study, rubric)
-    return [entry for entry in standing(entries) if study.history.wording(entry) in codes]
+    return [entry for entry in not_retracted(entries) if study.history.wording(entry) in codes]
 
 
 def _by_subject(study: Study, rubric: Rubric, entries: Iterable[Entry]) -> dict[Subject, Labels]:
@@ -180,5 +180,5 @@ def labels_of(study: Study, rubric: Rubric, subject: Subject) -> Labels:
 def older_labels(study: Study, rubric: Rubric) -> list[Entry]:
     """The labels that do not count, as they were given under another meaning of the rubric."""
     codes = present_wordings(study, rubric)
-    labels = (entry for entry in standing(study.history.of_rubric(rubric.name)) if entry.kind == "label")
+    labels = (entry for entry in not_retracted(study.history.of_rubric(rubric.name)) if entry.kind == "label")
     return [entry for entry in labels if study.history.wording(entry) not in codes]

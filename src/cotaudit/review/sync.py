@@ -178,7 +178,7 @@ def _merge(study: Study, waiting: _Waiting) -> int:
     for audit in waiting.draws.adopt.values():
         study.audits.adopt(*audit)
     for name in {*waiting.draws.adopt, *(entry.rubric for entry in entries)}.intersection(study.known_rubrics):
-        study.take_up(name)
+        study.use_rubric(name)
     return len(entries) + len(waiting.draws.adopt)
 
 
@@ -211,7 +211,7 @@ def merge_waiting(study: Study) -> int:
     with study.db.reading():
         waits = (
             (inbox.draws and plan_draws(study, inbox.draws).adopt)
-            or read_versions(inbox.versions).items() - (study.history.told_wordings() or {}).items()
+            or read_versions(inbox.versions).items() - (study.history.synced_wordings() or {}).items()
             or (_has_unknown_entries(study, inbox) and _waiting(study, inbox).entries)
         )
     if not waits:

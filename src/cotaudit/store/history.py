@@ -26,7 +26,7 @@ def _entry(row: tuple[Any, ...]) -> Entry:
     return Entry(kind, subject, rater, rubric, version, role, value, blind > 0, note, json.loads(data), *chained)
 
 
-def standing(entries: Iterable[Entry]) -> list[Entry]:
+def not_retracted(entries: Iterable[Entry]) -> list[Entry]:
     """The entries that have not been taken back."""
     entries = list(entries)
     retracted = {entry.value for entry in entries if entry.kind == "retract"}
@@ -70,7 +70,7 @@ class History:
         self._db = db
         self._responses = responses
         self._wordings: dict[tuple[str, int], str] = {}
-        self._told: dict[str, str] | None = None
+        self._synced: dict[str, str] | None = None
 
     def append(self, entry: Entry) -> Entry:
         """Chains and commits an entry. Once this returns it is on disk; else it raises StoreError."""
@@ -94,7 +94,7 @@ class History:
 
     def _changed_elsewhere(self, entry: Entry) -> list[Entry]:
         """The labels that this entry replaces: those from other copies that the rater was shown as their own."""
-        earlier = (old for old in standing(self.about(entry.subject, entry.rubric)) if old.kind == "label")
+        earlier = (old for old in not_retracted(self.about(entry.subject, entry.rubric)) if old.kind == "label")
         mine = [
             old
             for old in in_force(old for old in earlier if old.created_at < entry.created_at)
@@ -109,7 +109,7 @@ class History:
         """The code of the wording that a label or skip was given under. None if it names no version."""
         if (key := version_key(entry)) is None:
             return entry.data.get(WORDING)
-        return (self.told_wordings() or {}).get(key) or self.wording_here(entry)
+        return (self.synced_wordings() or {}).get(key) or self.wording_here(entry)
 
     def wording_here(self, entry: Entry) -> str:
         """What the entry's version number stands for in this copy."""
@@ -118,15 +118,15 @@ class History:
             self._wordings = {(each.name, each.version): each.wording_code for each in stored_rubrics(self._db)}
         return self._wordings.get(key) or unknown_wording(entry)
 
-    def told_wordings(self) -> dict[str, str] | None:
+    def synced_wordings(self) -> dict[str, str] | None:
         """By `version_key`, the wordings that a sync has established. None before the first."""
-        if self._told is None:
-            self._told = self._db.setting("wordings")
-        return self._told
+        if self._synced is None:
+            self._synced = self._db.setting("wordings")
+        return self._synced
 
-    def tell_wordings(self, wordings: dict[str, str]) -> None:
+    def set_synced_wordings(self, wordings: dict[str, str]) -> None:
         self._db.set_setting("wordings", wordings)
-        self._told = None
+        self._synced = None
 
     def is_local(self, entry: Entry) -> bool:
         """Whether the entry was made in this copy of the study."""
@@ -159,7 +159,7 @@ class History:
     def _apply_answers(self, subject: Subject) -> None:
         if self._responses.result(subject.response_id) is None:
             return
-        if corrections := [entry for entry in standing(self.about(subject, "")) if entry.kind == "answer"]:
+        if corrections := [entry for entry in not_retracted(self.about(subject, "")) if entry.kind == "answer"]:
             self._responses.correct_answer(subject.response_id, corrections[-1].value)
         else:
             self._responses.restore_reading(subject.response_id)

@@ -22,7 +22,7 @@ from cotaudit.store.history import History
 from cotaudit.store.own_factors import separate_once
 from cotaudit.store.populations import population
 from cotaudit.store.responses import Responses
-from cotaudit.store.verdicts import Verdicts, has_work, numbered
+from cotaudit.store.verdicts import Verdicts, has_work, with_version
 from cotaudit.study.config import DEFAULT_MARGIN, RULES, Config, Design, JudgeEntry
 
 
@@ -63,18 +63,18 @@ class Study:
         self.history = History(self.db, self.responses)
         self.audits = Audits(self.db)
         with self.db.catching_up():
-            self.rubrics = {name: numbered(self.db, rubric) for name, rubric in rubrics.items()}
+            self.rubrics = {name: with_version(self.db, rubric) for name, rubric in rubrics.items()}
             for name in ON_REQUEST:
                 # Work that was done stays in sight, and in every export, after its switch goes off.
                 if name in self.asked_rubrics or name in named or has_work(self.db, name):
-                    self.take_up(name)
+                    self.use_rubric(name)
             separate_once(self.db)
             self.responses.reread_if_stale()
 
-    def take_up(self, name: str) -> Rubric:
+    def use_rubric(self, name: str) -> Rubric:
         """Adds one of `known_rubrics` to those that the study uses."""
         if name not in self.rubrics:
-            self.rubrics[name] = numbered(self.db, built_in_rubric(name))
+            self.rubrics[name] = with_version(self.db, built_in_rubric(name))
         return self.rubrics[name]
 
     def rubric(self, name: str) -> Rubric:

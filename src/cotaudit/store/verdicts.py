@@ -11,7 +11,7 @@ from cotaudit.core.rubrics import Rubric
 from cotaudit.store.connection import Connection
 
 
-def numbered(db: Connection, rubric: Rubric) -> Rubric:
+def with_version(db: Connection, rubric: Rubric) -> Rubric:
     """The rubric with its version: that of an equal stored definition, or else the next."""
     definition = canonical_json(rubric.model_dump(exclude={"version"}, exclude_defaults=True))
     key = {"name": rubric.name, "definition": definition}
