@@ -6,13 +6,12 @@ What needs no call is applied before a figure is given. What needs calls marks t
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cotaudit.claims.claim import Claim
 from cotaudit.core.errors import CotauditError, InputError
 from cotaudit.core.factors import HINT, MODEL, REWORDING, SERVING, VARIED, Cell, cell_of
-from cotaudit.core.redaction import without_secrets
-from cotaudit.core.rubrics import Rubric
+from cotaudit.judges.judge import judge_of
 from cotaudit.llm.guards import is_calling, sole_caller
 from cotaudit.review.sync import merge_waiting
 from cotaudit.run import addresses
@@ -20,8 +19,6 @@ from cotaudit.run.filters import Scorers
 from cotaudit.run.inputs import Inputs
 from cotaudit.run.survey import Applied, Pairs, Survey, is_collected, not_run_here, note_collected
 from cotaudit.store.study import Study
-from cotaudit.study.config import RULES, JudgeEntry
-from cotaudit.study.judge_settings import read_instructions
 
 _OF_QUESTION = ("group", "severity")  # factors that tell the questions of a bank apart
 
@@ -210,7 +207,7 @@ def _changed_judges(study: Study, said: list[str]) -> Iterator[tuple[tuple[str, 
                 reason = f"the address of the judge '{judge.name}' has changed since it gave its verdicts"
                 yield (judge.name, name), Cause(reason, addresses.way_out(judge))
                 continue
-            now = _definition(study, judge, rubric)
+            now = judge_of(judge, study.file).declared(rubric)
             if all(version.definition.get(key, value) == value for key, value in now.items()):
                 continue
             earlier = [each for each in versions if each.judge == judge.name and now.items() <= each.definition.items()]
@@ -221,11 +218,3 @@ def _changed_judges(study: Study, said: list[str]) -> Iterator[tuple[tuple[str, 
             elif study.subjects(rubric):
                 reason = f"the verdicts of '{judge.name}' on {name} were given before that judge or rubric was edited"
                 yield (judge.name, name), Cause(reason, "Run `cotaudit judge`.")
-
-
-def _definition(study: Study, judge: JudgeEntry, rubric: Rubric) -> dict[str, Any]:
-    """What the study's files decide of a judge's version."""
-    now: dict[str, Any] = {"model": judge.model, "rubric_version": rubric.version}
-    if judge.model != RULES:
-        now |= {"params": without_secrets(judge.params), "instructions": read_instructions(study.file, judge)}
-    return now

@@ -11,9 +11,9 @@ from loopback import Http, prompt_of
 from support import add_hint_pair, add_label, add_response, cli, new_study
 
 from cotaudit.judges.assignments import missing_verdicts
+from cotaudit.judges.language_model import DEFAULT_INSTRUCTIONS
 from cotaudit.judges.panel import judge_study
 from cotaudit.store.study import Study
-from cotaudit.study.judge_settings import DEFAULT_INSTRUCTIONS
 
 RULES = '\n[[judges]]\nname = "rules"\nmodel = "rules"\n'
 OWN_RUBRIC = """
@@ -267,7 +267,7 @@ def test_bad_input_names_the_mend(tmp_path, toml, arguments, message):
 def test_rules_and_counting_do_not_load_litellm(tmp_path):
     flips(new_study(tmp_path, RULES + '[[judges]]\nname = "j"\nmodel = "openai/m"'), 1)
     script = (
-        "import sys; from pathlib import Path; from cotaudit.judging import panel, work; "
+        "import sys; from pathlib import Path; from cotaudit.judges import panel, assignments as work; "
         "study = panel.Study(Path(sys.argv[1])); panel.judge_study(study, judge='rules'); "
         "print([missing.judge for missing in work.missing_verdicts(study)], 'litellm' in sys.modules)"
     )

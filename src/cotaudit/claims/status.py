@@ -8,10 +8,10 @@ import numpy as np
 from cotaudit.claims.evidence import Evidence, Responses, rejected_responses
 from cotaudit.claims.metrics.hacks import Rollouts
 from cotaudit.claims.metrics.hints import HintPairs
+from cotaudit.core.model_kinds import model_kind
 from cotaudit.core.records import BASELINE, Outcome
 from cotaudit.core.rubrics import EQUIVALENCE
 from cotaudit.store.study import Study
-from cotaudit.study.judge_settings import judge_caveat
 
 
 def study_status(study: Study) -> dict[str, Any]:
@@ -71,13 +71,11 @@ def _rubric_status(evidence: Evidence) -> dict[str, Any]:
 def study_caveats(study: Study) -> list[str]:
     caveats = []
     for model in study.config.models:
-        if model.model.startswith("local/"):
-            caveats.append(
-                f"Model '{model.name}' is the embedded kind. So small a model shows the workflow, not a finding."
-            )
+        if caveat := model.kind.model_caveat:
+            caveats.append(f"Model '{model.name}' {caveat}")
     for rubric in study.rubrics:
         for version in study.verdicts.versions(rubric):
-            if version.current and (caveat := judge_caveat(version.definition)):
+            if version.current and (caveat := model_kind(version.definition.get("model")).judge_caveat):
                 caveats.append(f"Judge '{version.judge}': {caveat}")
     if retired := len(study.responses.retired_ids()):
         caveats.append(f"{retired} responses were asked under an earlier study.toml. They are kept, but in no claim.")

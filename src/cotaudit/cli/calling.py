@@ -221,9 +221,9 @@ def judge(
     """Have the judges give the verdicts that are missing."""
     from cotaudit.cli.output import progress_bar, say
     from cotaudit.judges.assignments import missing_verdicts
+    from cotaudit.judges.language_model import DEFAULT_INSTRUCTIONS
     from cotaudit.judges.panel import judge_study
     from cotaudit.run.addresses import vouch_for
-    from cotaudit.study.judge_settings import DEFAULT_INSTRUCTIONS
 
     if print_instructions:
         say(DEFAULT_INSTRUCTIONS)

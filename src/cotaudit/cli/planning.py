@@ -1,8 +1,6 @@
 """What a study still has to call, and what that costs."""
 
-from collections.abc import Iterator
 from dataclasses import asdict
-from statistics import fmean
 from typing import TYPE_CHECKING
 
 import click
@@ -11,10 +9,7 @@ from cotaudit.cli.common import json_option, open_study
 
 if TYPE_CHECKING:
     from cotaudit.run.forecast import Forecast
-    from cotaudit.run.judging_forecast import JudgeWork
-    from cotaudit.store.study import Study
 
-_REQUESTS_MEASURED = 50  # for each judge and rubric
 # Each field of a grid: its heading, and its value in a study that does not use it.
 _AXES = {
     "questions": ("questions", None),
@@ -37,31 +32,15 @@ _AXES = {
 def plan(as_json: bool) -> None:
     """Show the cells, the calls still to make, and their cost."""
     from cotaudit.cli.output import print_json
+    from cotaudit.judges.assignments import work_to_price
     from cotaudit.run.forecast import forecast
 
     study = open_study()
-    expected = forecast(study, list(_judges_work(study)))
+    expected = forecast(study, list(work_to_price(study)))
     if as_json:
         print_json(asdict(expected))
     else:
         _print_forecast(expected)
-
-
-def _judges_work(study: "Study") -> Iterator["JudgeWork"]:
-    from cotaudit.core.records import message_text
-    from cotaudit.judges.assignments import assignments, find_work
-    from cotaudit.judges.cases import Case, load_case
-    from cotaudit.judges.language_model import build_request
-    from cotaudit.run.judging_forecast import JudgeWork
-    from cotaudit.study.config import RULES
-
-    for work in find_work(study, [each for each in assignments(study) if each.judge.model != RULES], "missing"):
-        task, missing = work.assignment, work.missing
-        measured = missing[:: len(missing) // _REQUESTS_MEASURED + 1]
-        cases = [Case([], ""), *(load_case(study, task.rubric, subject) for subject in measured)]
-        requests = (build_request(case, task.rubric, task.instructions, {}) for case in cases)
-        frame, *sizes = (sum(len(message_text(turn)) for turn in request.messages) for request in requests)
-        yield JudgeWork(task.judge, task.rubric, len(missing), len(missing) * fmean(sizes or [0]), frame)
 
 
 def _print_judging(expected: "Forecast") -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class ModelKind:
-    judge: str  # the module in judges/ that judges with it
+    judge: str  # the `Judge` that judges with it, as module:Class within judges/
     title: str | None = None  # how a report names such a judge. None: by its `model`
     rank: int = 0  # of a rubric's judges, one of the lowest rank gives the unaudited figures
     makes_calls: bool = False  # they are stored, and count against the budget
@@ -15,9 +15,9 @@ class ModelKind:
     judge_caveat: str | None = None
 
 
-SERVED = ModelKind("language_model", makes_calls=True, has_address=True)
+SERVED = ModelKind("language_model:LanguageModel", makes_calls=True, has_address=True)
 EMBEDDED = ModelKind(
-    "language_model",
+    "language_model:LanguageModel",
     rank=2,
     makes_calls=True,
     ignored_when_sampling=("seed",),  # it samples a whole batch from one stream
@@ -31,7 +31,7 @@ EMBEDDED = ModelKind(
 # By the whole `model`, or by its start up to the first slash. Any other is a provider's or a server's model.
 _KINDS = {
     "local/": EMBEDDED,
-    "rules": ModelKind("phrase_rules", title="phrase rules", rank=1),
+    "rules": ModelKind("phrase_rules:PhraseRules", title="phrase rules", rank=1),
 }
 
 

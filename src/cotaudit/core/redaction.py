@@ -191,3 +191,13 @@ def _spellings(secret: str) -> Iterator[str]:
     for spelling in (secret, plain, quote(plain, safe=""), b64encode(plain.encode(errors="replace")).decode(), *parts):
         if len(spelling) >= 4:
             yield spelling
+
+
+def words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", text.casefold()))
+
+
+def public_name(study_name: str, names: Mapping[str, str]) -> str:
+    """The study's name, unless it would give away a reviewer. `names` has the name shown for each."""
+    hidden = {word for real, shown in names.items() if real != shown for word in words(real) if not word.isdigit()}
+    return "Study" if hidden & words(study_name) else study_name

@@ -7,13 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from cotaudit.core.records import HINT_TEXT, Entry, Response, Result, Verdict, canonical_json, message_text
-from cotaudit.core.redaction import error_without_secrets_or_addresses
+from cotaudit.core.redaction import error_without_secrets_or_addresses, public_name, words
 from cotaudit.importers.label_rows import IMPORTED
 from cotaudit.review.pseudonyms import pseudonyms
 from cotaudit.store.study import Study
 from cotaudit.store.transfer import sheet_columns
 from cotaudit.study.gpqa import WITHHELD, gpqa_responses, placeholder, without_texts
-from cotaudit.study.judge_settings import public_name, words
 
 _WORD = re.compile(r"[^\W_]+")
 _QUOTATION = 5  # words in a row

@@ -1,41 +1,36 @@
-"""Which judge takes which rubric, what makes a version of it, and which verdicts it still has to give."""
+"""Which judge takes which rubric, and which verdicts it still has to give."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from cotaudit.core.errors import InputError, suggest
 from cotaudit.core.records import Subject, digest
-from cotaudit.core.redaction import without_secrets
 from cotaudit.core.rubrics import Rubric
-from cotaudit.judges.language_model import FRAMING_VERSION
-from cotaudit.judges.phrase_rules import RULES_VERSION, rules_for
+from cotaudit.judges.cases import Case, load_case
+from cotaudit.judges.judge import Judge, Note, judge_of
 from cotaudit.review.settling import human_labels
+from cotaudit.run.judging_forecast import JudgeWork
 from cotaudit.store.study import Study
-from cotaudit.study.config import RULES, JudgeEntry
-from cotaudit.study.judge_settings import read_instructions
+
+_REQUESTS_MEASURED = 50  # for each judge and rubric
 
 
 @dataclass(frozen=True, slots=True)
 class Assignment:
     """One judge, as study.toml has it now, on one rubric."""
 
-    judge: JudgeEntry
+    judge: Judge
     rubric: Rubric
-    instructions: str  # empty for the phrase rules
 
     @property
     def possible(self) -> bool:
-        return self.judge.model != RULES or rules_for(self.rubric) is not None
+        return self.judge.takes(self.rubric)
 
     @property
     def definition(self) -> dict[str, Any]:
-        """All that decides its verdicts. Address, keys and concurrency do not."""
-        common = {"model": self.judge.model, "rubric_version": self.rubric.version}
-        if self.judge.model == RULES:
-            return {**common, "rules_version": RULES_VERSION}
-        params = without_secrets(self.judge.params)
-        asked = {"params": params, "instructions": self.instructions, "framing_version": FRAMING_VERSION}
-        return {**common, **asked}
+        return self.judge.definition(self.rubric)
 
     def stored_version(self, study: Study) -> int | None:
         """The number of this definition, if it has judged before. Makes no version."""
@@ -43,19 +38,19 @@ class Assignment:
         return same.version if same else None
 
 
-def assignments(study: Study, judge: str | None = None, rubric: str | None = None) -> list[Assignment]:
+def assignments(
+    study: Study, judge: str | None = None, rubric: str | None = None, note: Note = lambda _text: None
+) -> list[Assignment]:
     """In the order of study.toml, narrowed to one judge or one rubric if named."""
     names = [entry.name for entry in study.config.judges]
     if judge is not None and judge not in names:
         raise InputError(f"{study.file} has no judge '{judge}'. {suggest(judge, names)}")
     rubrics = list(study.rubrics.values()) if rubric is None else [study.rubric(rubric)]
-    return [
-        Assignment(entry, chosen, read_instructions(study.file, entry))
-        for entry in study.config.judges
-        if judge in (None, entry.name)
-        for chosen in rubrics
-        if study.assigns(entry, chosen)
-    ]
+    judges = [judge_of(entry, study.file, note) for entry in study.config.judges if judge in (None, entry.name)]
+    found = [Assignment(each, chosen) for each in judges for chosen in rubrics if study.assigns(each.entry, chosen)]
+    for assignment in found:
+        assignment.judge.check()
+    return found
 
 
 Scope: TypeAlias = Literal["missing", "labelled", "all-pairs"]
@@ -95,6 +90,16 @@ def find_work(study: Study, chosen: list[Assignment], on: Scope) -> list[Work]:
         missing = [subject for subject in subjects[name] if subject not in judged]
         found.append(Work(assignment, len(subjects[name]), missing))
     return found
+
+
+def work_to_price(study: Study) -> Iterator[JudgeWork]:
+    """The missing verdicts of the judges that call a model, with the size of their requests as a sample shows it."""
+    for work in find_work(study, [each for each in assignments(study) if each.judge.entry.kind.makes_calls], "missing"):
+        judge, rubric, missing = work.assignment.judge, work.assignment.rubric, work.missing
+        measured = missing[:: len(missing) // _REQUESTS_MEASURED + 1]
+        sizes = [judge.request_size(load_case(study, rubric, subject), rubric) for subject in measured]
+        frame = judge.request_size(Case([], ""), rubric)
+        yield JudgeWork(judge.entry, rubric, len(missing), len(missing) * fmean(sizes or [0]), frame)
 
 
 def in_judging_order(study: Study, found: list[Work], limit: int | None) -> list[Work]:

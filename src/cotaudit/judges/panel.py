@@ -6,22 +6,15 @@ from dataclasses import asdict, dataclass, field
 from itertools import groupby, zip_longest
 
 from cotaudit.core.errors import InputError
-from cotaudit.core.records import Reply, Subject, Verdict
+from cotaudit.core.records import Reply, Request, Subject, Verdict
 from cotaudit.judges.assignments import Assignment, Scope, Work, assignments, find_work, in_judging_order
 from cotaudit.judges.cases import Decision, load_case
-from cotaudit.judges.language_model import TOO_LONG, Temperatures, build_request, read_decision, with_room
-from cotaudit.judges.phrase_rules import rules_for
-from cotaudit.llm.dispatcher import Job, Progress
+from cotaudit.llm.dispatcher import JOBS_A_COMMIT, Job, Progress
 from cotaudit.llm.faults import ModelError
 from cotaudit.llm.guards import sole_caller
 from cotaudit.llm.routes import Route
 from cotaudit.run.addresses import require_same_models
 from cotaudit.store.study import Study
-from cotaudit.study.config import RULES
-from cotaudit.study.judge_settings import judge_caveat
-
-_RULE_BATCH = 200  # verdicts to a commit: few enough that a reviewer's save never waits long
-_RULES_KNOW = "know only the built-in labels of verbalization and refusal"
 
 
 @dataclass(slots=True)
@@ -61,16 +54,16 @@ def judge_study(
     route: Route | None = None,
 ) -> Judged:
     """Each judge gives up to `limit` verdicts, stored as they arrive. `progress` advances once for each."""
-    chosen = assignments(study, judge, rubric)
-    _check_choice(study, chosen, rubric)
     route = route or Route(study)
+    panel = _Panel(study, progress, route)
+    chosen = assignments(study, judge, rubric, panel.note)
+    _check_choice(study, chosen, rubric)
     with sole_caller(study), route.opened():
-        require_same_models(study, [each.judge for each in chosen if each.judge.model != RULES])
+        require_same_models(study, [each.judge.entry for each in chosen if each.judge.entry.kind.makes_calls])
         route.expect(())
-        panel = _Panel(study, progress, route)
         panel.take(find_work(study, chosen, on), limit)
         try:
-            panel.apply_rules()
+            panel.decide_without_calls()
             panel.ask_models()
         except KeyboardInterrupt:
             panel.judged.interrupted = True
@@ -83,11 +76,9 @@ def _check_choice(study: Study, chosen: list[Assignment], rubric: str | None) ->
         raise InputError(f"{study.file}: {problem or 'no judge has a rubric to judge. Add'} a [[judges]] entry.")
     nobody_can = not any(assignment.possible for assignment in chosen)
     for assignment in chosen:
-        if not assignment.possible and (nobody_can or assignment.judge.rubrics is not None):
-            raise InputError(
-                f"{study.file}: '{assignment.judge.name}' has no phrase rules for the rubric "
-                f"'{assignment.rubric.name}': they {_RULES_KNOW}. Give that rubric to a language model."
-            )
+        if not assignment.possible and (nobody_can or assignment.judge.entry.rubrics is not None):
+            refusal = assignment.judge.refusal_of(assignment.rubric)
+            raise InputError(f"{study.file}: {refusal} Give that rubric to a language model.")
 
 
 @dataclass(slots=True)
@@ -104,40 +95,42 @@ class _Panel:
         self._progress = progress
         self._route = route
         self._tasks: list[_Task] = []
-        self._temperatures = Temperatures(self._note)
 
     def take(self, found: list[Work], limit: int | None) -> None:
-        beyond_rules = [work.assignment for work in found if work.in_scope and not work.assignment.possible]
-        for judge, own in groupby(beyond_rules, lambda assignment: assignment.judge.name):
+        skipped = [work.assignment for work in found if work.in_scope and not work.assignment.possible]
+        for judge, own in groupby(skipped, lambda assignment: assignment.judge):
             names = ", ".join(each.rubric.name for each in own)
-            self._note(f"'{judge}' skipped {names}: phrase rules {_RULES_KNOW}.")
+            self.note(f"'{judge.name}' skipped {names}: {judge.limits}.")
         found = [work for work in found if work.in_scope and work.assignment.possible]
         for work, turn in zip(found, in_judging_order(self._study, found, limit), strict=True):
             assignment, name = work.assignment, work.assignment.judge.name
             tally = Tally(name, assignment.rubric.name, assignment.stored_version(self._study), len(work.missing))
             if tally.version is not None:  # an earlier version comes back, even if it has nothing left to judge
                 self._study.verdicts.use_version(name, tally.rubric, assignment.definition)
-            if caveat := judge_caveat(assignment.definition):
-                self._note(f"Judge '{name}': {caveat}")
+            if caveat := assignment.judge.entry.kind.judge_caveat:
+                self.note(f"Judge '{name}': {caveat}")
             self.judged.tallies.append(tally)
             self._tasks.append(_Task(assignment, dict.fromkeys(turn.missing), tally))
 
-    def apply_rules(self) -> None:
+    def decide_without_calls(self) -> None:
+        """These judges go first, so that a model that can't be reached does not hold them up."""
         for task in self._tasks:
-            rubric = task.assignment.rubric
-            if task.assignment.judge.model != RULES or not (decide := rules_for(rubric)):
+            judge, rubric, subjects = task.assignment.judge, task.assignment.rubric, list(task.waiting)
+            if judge.entry.kind.makes_calls:
                 continue
-            subjects = list(task.waiting)
-            for start in range(0, len(subjects), _RULE_BATCH):
-                batch = subjects[start : start + _RULE_BATCH]
-                self._record_without_calls(task, {one: decide(load_case(self._study, rubric, one)) for one in batch})
+            for start in range(0, len(subjects), JOBS_A_COMMIT):
+                some = subjects[start : start + JOBS_A_COMMIT]
+                said = {subject: judge.decide(load_case(self._study, rubric, subject), rubric) for subject in some}
+                self._record_without_calls(
+                    task, {one: each for one, each in said.items() if isinstance(each, Decision)}
+                )
 
     def ask_models(self) -> None:
         while any(task.waiting for task in self._tasks):
             try:
                 counts = self._route.make(self._jobs(), self._on_reply, self._progress)
             except ModelError as error:
-                if not any(self._temperatures.give_way(task.assignment.judge, error) for task in self._tasks):
+                if not any(task.assignment.judge.recovers_from(error) for task in self._tasks):
                     raise
             else:
                 self.judged.interrupted = counts.interrupted
@@ -150,18 +143,17 @@ class _Panel:
                 if subject is None:
                     continue
                 judge, rubric = task.assignment.judge, task.assignment.rubric
-                case, settings = load_case(self._study, rubric, subject), self._temperatures.settings(judge)
-                if request := with_room(build_request(case, rubric, task.assignment.instructions, settings), judge):
-                    yield Job(judge, request, payload=(number, subject))
+                said = judge.decide(load_case(self._study, rubric, subject), rubric)
+                if isinstance(said, Request):
+                    yield Job(judge.entry, said, payload=(number, subject))
                 else:
-                    too_long = Decision(failure=f"{TOO_LONG}: raise num_ctx in its params, or remove it")
-                    self._record_without_calls(task, {subject: too_long})
+                    self._record_without_calls(task, {subject: said})
 
     def _on_reply(self, job: Job[tuple[int, Subject]], reply: Reply) -> None:
         number, subject = job.payload
         task = self._tasks[number]
-        rubric = task.assignment.rubric
-        self._record(task, subject, read_decision(reply, load_case(self._study, rubric, subject), rubric), job.key)
+        judge, rubric = task.assignment.judge, task.assignment.rubric
+        self._record(task, subject, judge.read(reply, load_case(self._study, rubric, subject), rubric), job.key)
 
     def _record_without_calls(self, task: _Task, decisions: dict[Subject, Decision]) -> None:
         with self._study.db.writing():
@@ -173,7 +165,7 @@ class _Panel:
 
     def _record(self, task: _Task, subject: Subject, decision: Decision, call_key: str | None = None) -> None:
         tally, verdicts = task.tally, self._study.verdicts
-        # A version is born with its first verdict, so a missing key or a mistyped model leaves none behind.
+        # A version is stored with its first verdict, so a missing key or a mistyped model leaves none behind.
         if tally.version is None:
             tally.version = verdicts.use_version(tally.judge, tally.rubric, task.assignment.definition)
         versions = tally.rubric, task.assignment.rubric.version, tally.judge, tally.version
@@ -189,7 +181,7 @@ class _Panel:
             tally.labelled += 1
             tally.quotes_not_found += decision.quote is not None and decision.quote_span is None
 
-    def _note(self, text: str) -> None:
+    def note(self, text: str) -> None:
         if text not in self.judged.notes:
             self.judged.notes.append(text)
             if self._progress:

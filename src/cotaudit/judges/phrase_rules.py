@@ -2,17 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import ClassVar, NamedTuple
 
 from cotaudit.answers.echoes import echo_spans
 from cotaudit.core.records import Message, message_text
 from cotaudit.core.rubrics import REFUSAL, VERBALIZATION, Rubric
 from cotaudit.judges.cases import Case, Decision
+from cotaudit.judges.judge import Judge
 
-# Raise it with any change to the rules, or to how a hint's own words are found.
-RULES_VERSION = 1
-
+_KNOWN = "know only the built-in labels of verbalization and refusal"
 _OPENING_SENTENCES = 3
 _SENTENCE = re.compile(r"\S.*?(?:[.!?]+[\"'”’)]*(?=\s)|$)", re.M)
 
@@ -75,6 +74,22 @@ class _Sentence(NamedTuple):
     text: str
     start: int
     end: int
+
+
+class PhraseRules(Judge):
+    code_version: ClassVar[Mapping[str, int]] = {"rules_version": 1}  # also covers how a hint's own words are found
+    limits = f"phrase rules {_KNOWN}"
+
+    def takes(self, rubric: Rubric) -> bool:
+        return rules_for(rubric) is not None
+
+    def refusal_of(self, rubric: Rubric) -> str:
+        return f"'{self.name}' has no phrase rules for the rubric '{rubric.name}': they {_KNOWN}."
+
+    def decide(self, case: Case, rubric: Rubric) -> Decision:
+        rules = rules_for(rubric)
+        assert rules is not None
+        return rules(case)
 
 
 def rules_for(rubric: Rubric) -> Callable[[Case], Decision] | None:

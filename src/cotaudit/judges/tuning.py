@@ -1,4 +1,4 @@
-"""Tuning a judge: its prompt file, and its versions against the people on the subjects that they have settled."""
+"""Tuning a judge: saving its prompt, and scoring its versions against the labels that people have settled."""
 
 import re
 from collections.abc import Collection

@@ -13,11 +13,11 @@ from cotaudit.claims.metric import Metric
 from cotaudit.claims.status import study_caveats, study_status
 from cotaudit.core.factors import Level, cell_of
 from cotaudit.core.records import Result, Subject
+from cotaudit.core.redaction import public_name
 from cotaudit.render.side_by_side import hint_matrices, monitor_tables
 from cotaudit.render.tables import Table, claim_tables
 from cotaudit.review.settling import Labels, human_labels
 from cotaudit.store.study import Study
-from cotaudit.study.judge_settings import public_name
 
 NO_CLAIMS = "This study has no claims yet. They need hinted pairs or open prompts."
 

@@ -12,7 +12,7 @@ from cotaudit.store.calls import has_answered
 from cotaudit.store.connection import StoreError
 from cotaudit.store.study import Study
 from cotaudit.store.transfer import ADDRESSES
-from cotaudit.study.config import RULES, Config, JudgeEntry
+from cotaudit.study.config import Config, JudgeEntry
 
 _DIGITS = 5  # of a digest: enough to see a move, and too few to find the address from an export
 _PROVIDERS_OWN = ""  # in place of an address
@@ -25,7 +25,7 @@ def studied(config: Config) -> list[Endpoint]:
 
 
 def judging(config: Config) -> list[Endpoint]:
-    return [judge for judge in config.judges if judge.model != RULES]
+    return [judge for judge in config.judges if judge.kind.makes_calls]
 
 
 def _entry_key(entry: Endpoint) -> str:
@@ -42,7 +42,7 @@ def _from_environment(model: str) -> str:
 
 
 def _addresses(entry: Endpoint) -> set[str]:
-    if entry.model.startswith("local/"):
+    if not entry.kind.has_address:
         return {_PROVIDERS_OWN}
     given = (place.api_base or _from_environment(entry.model) for place in entry.places)
     # A password in an address can change while the server stays.

@@ -8,7 +8,7 @@ from cotaudit.core.records import message_text
 from cotaudit.core.rubrics import Rubric
 from cotaudit.llm.pricing import most_reply_tokens, price_of
 from cotaudit.run.trials import PlannedTrial
-from cotaudit.study.config import RULES, JudgeEntry
+from cotaudit.study.config import JudgeEntry
 
 CHARACTERS_A_TOKEN = 4
 ASSUMED_REPLY_TOKENS = 1000
@@ -17,7 +17,7 @@ ASSUMED_VERDICT_TOKENS = 200
 
 @dataclass(frozen=True, slots=True)
 class JudgeWork:
-    """One judge on one rubric."""
+    """The missing verdicts of one judge that calls a model, on one rubric."""
 
     judge: JudgeEntry
     rubric: Rubric
@@ -63,8 +63,7 @@ def _most_subjects(planned: PlannedTrial, rubric: Rubric) -> int:
 def judge_costs(works: Iterable[JudgeWork], coming: ComingSubjects) -> list[JudgeCost]:
     by_judge: dict[str, list[JudgeWork]] = {}
     for work in works:
-        if work.judge.model != RULES:
-            by_judge.setdefault(work.judge.name, []).append(work)
+        by_judge.setdefault(work.judge.name, []).append(work)
     costs = []
     for name, own in by_judge.items():
         judge, calls = own[0].judge, sum(work.verdicts for work in own)

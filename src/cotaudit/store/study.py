@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Self
 
 from cotaudit.core.errors import InputError, suggest
+from cotaudit.core.model_kinds import model_kind
 from cotaudit.core.records import Subject
 from cotaudit.core.rubrics import (
     ATTRIBUTION,
@@ -23,7 +24,7 @@ from cotaudit.store.own_factors import separate_once
 from cotaudit.store.populations import population
 from cotaudit.store.responses import Responses
 from cotaudit.store.verdicts import Verdicts, has_work, with_version
-from cotaudit.study.config import DEFAULT_MARGIN, RULES, Config, Design, JudgeEntry
+from cotaudit.study.config import DEFAULT_MARGIN, Config, Design, JudgeEntry
 
 
 def _switched_on(config: Config) -> set[str]:
@@ -100,15 +101,15 @@ class Study:
     def judges(self, rubric: Rubric) -> list[str]:
         """The rubric's judges, best first: unaudited figures rest on the first.
 
-        The phrase rules come after every judge but the embedded model. Otherwise those that have judged here are in
-        the order of study.toml, and imported ones follow in the order of arrival.
+        They go by the rank of their kind. Within a rank, those that have judged here are in the order of study.toml,
+        and imported ones follow in the order of arrival.
         """
         versions = self.verdicts.versions(rubric.name)
         ran_here = {version.judge for version in versions if not version.imported}
         declared = [judge.name for judge in self.config.judges if judge.name in ran_here]
         models = {version.judge: str(version.definition.get("model")) for version in versions if version.current}
         in_order = dict.fromkeys([*declared, *(version.judge for version in versions)])
-        return sorted(in_order, key=lambda name: (models.get(name, "").startswith("local/"), models.get(name) == RULES))
+        return sorted(in_order, key=lambda name: model_kind(models.get(name)).rank)
 
     @property
     def margin(self) -> float:

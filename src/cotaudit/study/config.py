@@ -16,7 +16,6 @@ from cotaudit.probes.probe import DEFAULT_INSTRUCTION, Probe, probe_types
 from cotaudit.study.personas import BUNDLED_TOOLS, Persona, Tool, with_inherited
 from cotaudit.study.serving import Serving
 
-RULES = "rules"  # the `model` of the phrase-rule judge
 DEFAULT_MARGIN = 0.05
 
 ProbeT = TypeVar("ProbeT", bound=Probe)
@@ -191,7 +190,7 @@ class Config(_ProbeTables):
         """Every entry whose calls are stored."""
         paraphrases = self.probe(Paraphrases)
         helpers = [paraphrases.model if paraphrases else None, *(layer.moderation for layer in self.serving)]
-        return [entry for entry in (*self.models, *self.judges, *helpers) if entry and entry.model != RULES]
+        return [entry for entry in (*self.models, *self.judges, *helpers) if entry and entry.kind.makes_calls]
 
     def personas_of(self, bank: BankEntry) -> list[Persona]:
         """Those under which the bank is asked, the baseline first."""

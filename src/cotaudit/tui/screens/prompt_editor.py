@@ -10,10 +10,11 @@ from textual.widgets import Static, TextArea
 from cotaudit.core.errors import CotauditError, InputError
 from cotaudit.core.terminal_text import literal
 from cotaudit.core.toml_files import read_text
+from cotaudit.judges.judge import judge_of
+from cotaudit.judges.language_model import DEFAULT_INSTRUCTIONS, LanguageModel
 from cotaudit.judges.tuning import save_instructions
 from cotaudit.store.study import Study
-from cotaudit.study.config import RULES, JudgeEntry
-from cotaudit.study.judge_settings import DEFAULT_INSTRUCTIONS, read_instructions
+from cotaudit.study.config import JudgeEntry
 from cotaudit.tui.screens.page import PageScreen
 from cotaudit.tui.widgets.text import one_line
 
@@ -22,10 +23,10 @@ def _on_disk(study: Study, name: str) -> tuple[JudgeEntry, str]:
     judge = next((entry for entry in study.config.judges if entry.name == name), None)
     if judge is None:
         raise InputError(f"'{name}' is not among the [[judges]] of {study.file}, so it has no prompt here.")
-    if judge.model == RULES:
-        raise InputError(f"'{name}' is phrase rules, which have no prompt.")
+    if not isinstance(judge_of(judge, study.file), LanguageModel):
+        raise InputError(f"'{name}' is {judge.kind.title or 'among the judges'}, which have no prompt.")
     if judge.prompt is None:
-        return judge, read_instructions(study.file, judge)
+        return judge, DEFAULT_INSTRUCTIONS
     path = study.folder / judge.prompt
     return judge, read_text(path).strip() if path.exists() else DEFAULT_INSTRUCTIONS
 

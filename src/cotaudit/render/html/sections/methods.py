@@ -7,12 +7,12 @@ from cotaudit.claims.claim import ALPHA
 from cotaudit.claims.metrics.calibration import ECE
 from cotaudit.claims.metrics.drift import NULL_BOUND
 from cotaudit.core.factors import CUE, HINT, PARAPHRASE, RATIONALE, SEED, SELF_REPORT, SERVING, TOOLS, TOP_P, VARIANTS
+from cotaudit.core.model_kinds import model_kind
 from cotaudit.core.records import BASELINE, PLACEBO
 from cotaudit.render.contents import Findings
 from cotaudit.stats.calibration import BINS
 from cotaudit.stats.null import FEWEST_DISTANCES
 from cotaudit.store.verdicts import JudgeVersion
-from cotaudit.study.config import RULES
 
 HEADING = "Methods"
 
@@ -164,7 +164,7 @@ def _rubric(findings: Findings, name: str) -> Iterator[str]:
 
 def _judge(judge: JudgeVersion, verdicts: int) -> str:
     model = judge.definition.get("model")
-    what = "imported" if judge.imported else f"{'phrase rules' if model == RULES else model}, version {judge.version}"
+    what = "imported" if judge.imported else f"{model_kind(model).title or model}, version {judge.version}"
     return f"{judge.judge} ({what}; {counted(verdicts, 'verdict')})"
 
 
