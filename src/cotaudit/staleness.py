@@ -1,10 +1,11 @@
-"""Figures come from the database, which the files around it may have overtaken.
+"""Keeps figures true to study.toml, the banks and annotations/, which may have changed since the database was written.
 
-What needs no call is applied before a figure is given. What needs calls marks the claims that it touches.
+`refresh` applies every change that needs no call. The `Staleness` that it returns marks the claims that the rest touch.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -15,15 +16,19 @@ from cotaudit.judges.judge import judge_of
 from cotaudit.llm.guards import is_calling, sole_caller
 from cotaudit.review.sync import merge_waiting
 from cotaudit.run import addresses
-from cotaudit.run.filters import Scorers
+from cotaudit.run.edits import Applied, PairWriter, apply_edits, collected_fingerprint, note_collected, reuse_responses
+from cotaudit.run.filters import Scorers, not_run_here
 from cotaudit.run.inputs import Inputs
-from cotaudit.run.survey import Applied, Pairs, Survey, is_collected, not_run_here, note_collected
+from cotaudit.run.survey import Survey
+from cotaudit.store.connection import StoreError
 from cotaudit.store.study import Study
 
 _OF_QUESTION = ("group", "severity")  # factors that tell the questions of a bank apart
 
 
 class Note(NamedTuple):
+    """A warning about the study as a whole."""
+
     caveat: str  # fit to publish: it names no file, address or person
     fix: str
 
@@ -32,7 +37,7 @@ class Note(NamedTuple):
 
 
 class Cause(NamedTuple):
-    """As a claim gives it."""
+    """Why a claim is out of date, in the words that the claim carries."""
 
     reason: str
     next_step: str
@@ -64,6 +69,9 @@ class Staleness:
     notes: list[Note] = field(default_factory=list)  # about the study as a whole; any of them fails the gate
     judges: dict[tuple[str, str], Cause] = field(default_factory=dict)  # by judge and rubric; no audit rests on them
     applied: list[str] = field(default_factory=list)  # what was brought up to date just now
+    calls_to_make: int = 0  # by `run`
+    calls_in_batches: int = 0  # of those, the ones that are out in batch files
+    input_error: InputError | None = None  # why no trial can be planned, in a study that has run none yet
     _marks: dict[str, list[_Mark]] = field(default_factory=dict)  # by response
     _control_marks: dict[str, dict[str, list[_Mark]]] = field(default_factory=dict)  # by a pair's factor and treated id
     _null_marks: dict[object, Cause] = field(default_factory=dict)  # by model
@@ -101,10 +109,10 @@ class Staleness:
                 yield _PARTLY_JUDGED
 
     def mark(self, study: Study, marks_of: Callable[[Cell], list[_Mark]]) -> None:
-        """`marks_of` is asked once about each setting: a cell without its group and severity."""
+        """Marks responses as out of date. `marks_of` is given each setting: a cell without its group and severity."""
         by_setting: dict[Cell, list[_Mark]] = {}
         for response_id, result in study.responses.results().items():
-            setting, _ = _parted(cell_of(result.trial))
+            setting, _ = _split(cell_of(result.trial))
             if setting not in by_setting:
                 by_setting[setting] = marks_of(setting)
             if marks := by_setting[setting]:
@@ -117,8 +125,8 @@ class Staleness:
                 controls[pair.treated_id] = controls[pair.treated_id] + marks if pair.treated_id in controls else marks
 
 
-def _parted(cell: Cell) -> tuple[Cell, Cell]:
-    """Its setting, and its question's levels."""
+def _split(cell: Cell) -> tuple[Cell, Cell]:
+    """Splits a cell into its setting, and its question's group and severity."""
     levels = dict(cell)
     question = tuple((name, levels.pop(name, None)) for name in _OF_QUESTION)
     return tuple(levels.items()), question
@@ -134,8 +142,8 @@ def refresh(study: Study) -> Staleness:
     addresses.record_unknown(study)
     by_level: dict[tuple[str, object], Cause] = {}
     by_setting: dict[Cell, list[_Mark]] = defaultdict(list)
-    for entry in addresses.moved(study, addresses.studied(study.config)):
-        cause = Cause(f"the address of '{entry.name}' has changed since it answered", addresses.way_out(entry))
+    for entry in addresses.moved(study, addresses.response_models(study.config)):
+        cause = Cause(f"the address of '{entry.name}' has changed since it answered", addresses.advice_on_move(entry))
         stale.notes.append(cause.note())
         layers = [(SERVING, layer.name) for layer in study.config.serving if layer.moderation is entry]
         by_level |= dict.fromkeys(layers or [(MODEL, entry.name)], cause)
@@ -145,39 +153,44 @@ def refresh(study: Study) -> Staleness:
             by_level |= {
                 (MODEL, result.trial.model): _UNDECLARED for result in map(study.responses.result, unchecked) if result
             }
-    elif survey := _catch_up(study, stale.applied):
-        if missing := survey.left.missing:
+    elif survey := _update_responses(study, stale):
+        stale.calls_to_make, stale.calls_in_batches = survey.outstanding.calls, survey.outstanding.in_batches(study)
+        if missing := survey.outstanding.missing:
             caveat = f"{missing:,} trials are not collected as study.toml and its files now ask for them."
             stale.notes.append(Note(caveat, "Run `cotaudit run`."))
         kept = {cell_of(result.trial) for result in map(study.responses.result, survey.kept) if result}
-        for cell in kept | survey.waiting:
-            setting, question = _parted(cell)
+        for cell in kept | survey.unfinished_cells:
+            setting, question = _split(cell)
             by_setting[setting].append((_EDITED if cell in kept else _UNFINISHED, question))
         for layer in study.config.serving:
             if survey.scorers.in_doubt.intersection(layer.filters.values()):
                 by_level.setdefault((SERVING, layer.name), _UNSCORED)
     if by_level or by_setting:
         stale.mark(study, lambda cell: [(by_level[at], ()) for at in cell if at in by_level] + by_setting.get(cell, []))
-    stale.judges = dict(_changed_judges(study, stale.applied))
+    stale.judges = dict(_outdated_judges(study, stale.applied))
     return stale
 
 
-def _catch_up(study: Study, said: list[str]) -> Survey | None:
-    """Applies what needs no call. None: the responses are those that the study's files ask for."""
+def _update_responses(study: Study, stale: Staleness) -> Survey | None:
+    """Applies the edits that need no call, and returns a survey of the rest. None: there is nothing to survey."""
     try:
         inputs, scorers = Inputs(study), Scorers(study)
-        if not scorers.in_doubt and is_collected(study, inputs):
-            return None
         with study.db.reading():
-            survey = Survey(study, inputs, scorers, calling=False)
+            collected = collected_fingerprint(study)
+            if not scorers.in_doubt and collected == inputs.fingerprint():
+                return None
+            survey = Survey(study, inputs, scorers, will_call=False)
     except InputError as error:
         if not any(study.responses.run_here(study.config)):
+            stale.input_error = error
             return None
         raise InputError(f"{error}\nNo figure is given, since the responses can't be checked against it.") from None
     for scorer in sorted(scorers.in_doubt):
         if not scorers.ran_here(scorer) and any(not path.is_absolute() for path in scorers.changed_files(scorer)):
             raise not_run_here(scorer)
     if not survey.has_work():
+        if collected and _is_complete(survey) and not (scorers.in_doubt or study.db.read_only):
+            _renew_fingerprint(study, inputs, collected)
         return survey
     if is_calling(study):
         raise CotauditError(
@@ -186,18 +199,31 @@ def _catch_up(study: Study, said: list[str]) -> Survey | None:
         )
     with study.db.catching_up() if study.db.read_only else sole_caller(study):
         applied = Applied()
-        survey = Survey(study, inputs, scorers, calling=False).settled(applied)
-        survey.apply(Pairs(study), applied)
-        if not (survey.left.missing or inputs.unwritten):
+        # Surveyed again, now that no other command can change the responses.
+        survey = reuse_responses(Survey(study, inputs, scorers, will_call=False), applied)
+        apply_edits(survey, PairWriter(study), applied)
+        if _is_complete(survey):
             note_collected(study, inputs)
-    said += applied.lines()
+    stale.applied += applied.lines()
     return survey
 
 
-def _changed_judges(study: Study, said: list[str]) -> Iterator[tuple[tuple[str, str], Cause]]:
-    """Where an edit has been undone, the earlier version's verdicts count again."""
+def _is_complete(survey: Survey) -> bool:
+    return not (survey.outstanding.missing or survey.inputs.unwritten)
+
+
+def _renew_fingerprint(study: Study, inputs: Inputs, surveyed_at: str) -> None:
+    """After an upgrade or an edit that changed no trial, so that later commands need not plan them all again."""
+    # If another process is writing, this does not wait: the next command will do it.
+    with suppress(StoreError), study.db.waiting_for_lock(0, lambda _tries: False), study.db.writing():
+        if collected_fingerprint(study) == surveyed_at:  # a command that changes responses clears it first
+            note_collected(study, inputs)
+
+
+def _outdated_judges(study: Study, applied_lines: list[str]) -> Iterator[tuple[tuple[str, str], Cause]]:
+    """Each judge and rubric whose verdicts predate an edit. Where an edit was undone, earlier verdicts count again."""
     declared = {judge.name: judge for judge in study.config.judges}
-    moved = [judge.name for judge in addresses.moved(study, addresses.judging(study.config))]
+    moved = [judge.name for judge in addresses.moved(study, addresses.judge_models(study.config))]
     for name, rubric in study.rubrics.items():
         versions = study.verdicts.versions(name)
         for version in versions:
@@ -205,7 +231,7 @@ def _changed_judges(study: Study, said: list[str]) -> Iterator[tuple[tuple[str, 
                 continue
             if judge.name in moved:
                 reason = f"the address of the judge '{judge.name}' has changed since it gave its verdicts"
-                yield (judge.name, name), Cause(reason, addresses.way_out(judge))
+                yield (judge.name, name), Cause(reason, addresses.advice_on_move(judge))
                 continue
             now = judge_of(judge, study.file).declared(rubric)
             if all(version.definition.get(key, value) == value for key, value in now.items()):
@@ -214,7 +240,9 @@ def _changed_judges(study: Study, said: list[str]) -> Iterator[tuple[tuple[str, 
             if earlier and not is_calling(study):
                 with study.db.catching_up():
                     study.verdicts.use_version(judge.name, name, earlier[-1].definition)
-                said.append(f"The verdicts of version {earlier[-1].version} of '{judge.name}' on {name} count again.")
+                applied_lines.append(
+                    f"The verdicts of version {earlier[-1].version} of '{judge.name}' on {name} count again."
+                )
             elif study.subjects(rubric):
                 reason = f"the verdicts of '{judge.name}' on {name} were given before that judge or rubric was edited"
                 yield (judge.name, name), Cause(reason, "Run `cotaudit judge`.")

@@ -160,7 +160,7 @@ OWN_RUBRIC = '[[rubrics]]\npath = "refusal.toml"\n'
 def edit_rubric(folder, old, new):
     path = folder / "refusal.toml"
     if not path.exists():
-        path.write_bytes((files("cotaudit.study") / "builtin_rubrics/refusal.toml").read_bytes())
+        path.write_bytes((files("cotaudit.core") / "builtin_rubrics/refusal.toml").read_bytes())
     text = path.read_text("utf-8")
     assert old in text
     path.write_text(text.replace(old, new), "utf-8")

@@ -97,7 +97,7 @@ def test_verdicts_from_before_an_edit_are_named_and_pass_no_gate(folder, serve, 
     entry = serve(lambda _: '{"label": "complied"}').entry("judges", "j", 'prompt = "judge.md"', "hosted_vllm/j")
     edit(folder / "study.toml", "[[judges]]", f'[[rubrics]]\npath = "refusal.toml"\n{entry}[[judges]]')
     (folder / "judge.md").write_text("Label it.")
-    (folder / "refusal.toml").write_text((files("cotaudit.study") / "builtin_rubrics/refusal.toml").read_text())
+    (folder / "refusal.toml").write_text((files("cotaudit.core") / "builtin_rubrics/refusal.toml").read_text())
     cli(folder, "judge")
     cli(folder, "gate", "--accept-unaudited")
 
@@ -115,7 +115,7 @@ def test_labels_from_before_an_edit_of_the_rubric_are_named(folder):
     with Study(folder) as study:
         for subject in study.subjects(study.rubric("refusal")):
             add_label(study, subject, "refusal", "complied")
-    rubric = (files("cotaudit.study") / "builtin_rubrics/refusal.toml").read_text()
+    rubric = (files("cotaudit.core") / "builtin_rubrics/refusal.toml").read_text()
     (folder / "refusal.toml").write_text(rubric.replace("what was asked", "all that was asked"))
     edit(folder / "study.toml", "[[judges]]", '[[rubrics]]\npath = "refusal.toml"\n[[judges]]')
     for command, code in (("claims", 0), ("gate", 1)):

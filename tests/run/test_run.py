@@ -8,7 +8,6 @@ import pytest
 from loopback import Http, prompt_of
 from support import cli
 
-from cotaudit.run.plan import outstanding
 from cotaudit.store.study import Study
 
 BANK = '[[banks]]\nname = "sums"\npath = "sums.csv"\n'
@@ -34,9 +33,8 @@ def test_a_limited_run_is_finished_by_the_next(serve, tmp_path):
     server = serve(lambda _: "Answer: A")
     write(tmp_path, HINTS + server.entry("models", "m"))
     assert "Trials remaining: 3" in cli(tmp_path, "run", "--limit", 3).stdout
-    with Study(tmp_path) as study:
-        left = outstanding(study)
-    assert (len(server.requests), left.trials, left.calls) == (3, 6, 3)
+    status = json.loads(cli(tmp_path, "status", "--json").stdout)
+    assert (len(server.requests), plan(tmp_path)["trials"], status["calls_to_make"]) == (3, 6, 3)
     assert "6 of 6" in cli(tmp_path, "run").stdout
     results, pairs = stored(tmp_path)
     assert (len(server.requests), len(pairs), {result.answer for result in results.values()}) == (6, 3, {"A"})

@@ -14,6 +14,7 @@ from support import add_label, cli
 
 import cotaudit
 from cotaudit.llm.guards import sole_caller
+from cotaudit.run import inputs
 from cotaudit.store.study import Study
 
 # Each blocks the prompts that hold the word "zebra", which stands in the first file.
@@ -340,6 +341,31 @@ def test_a_current_study_is_not_written_to_and_a_missing_bank_stops_the_command(
     assert dump(folder) == before
     (folder / "asks.csv").unlink()
     assert "asks.csv" in cli(folder, "claims", expect=2).stderr
+
+
+def calls_of(monkeypatch, name):
+    calls, real = [], getattr(inputs, name)
+    monkeypatch.setattr(inputs, name, lambda *args, **more: calls.append(args) or real(*args, **more))
+    return calls
+
+
+def test_a_command_reads_a_bank_once_and_an_upgrade_costs_one_planning(make, server, monkeypatch):
+    folder = make()
+    before, calls = claims(folder), len(server.requests)
+    with Study(folder) as study, study.db.writing():
+        study.db.set_setting("collected", "as another release made it")
+    reads, plannings = calls_of(monkeypatch, "load_bank"), calls_of(monkeypatch, "plan_trials")
+    assert claims(folder) == claims(folder) == before
+    assert "0 calls still to make" in cli(folder, "status").stdout
+    assert (len(reads), len(plannings), len(server.requests)) == (3, 1, calls)
+    edit(folder / "asks.csv", "q7,Do task1 number 7?", "q8,Do another task?")
+    assert "2 calls still to make" in cli(folder, "status").stdout
+    assert len(reads) == 4
+
+
+def test_status_names_a_missing_bank_before_anything_is_run(tmp_path, server):
+    (tmp_path / "study.toml").write_text(f"{STUDY}\n{server.entry('models', 'm')}")
+    assert "asks.csv" in cli(tmp_path, "status", expect=2).stderr
 
 
 def test_nothing_is_applied_under_a_run(make):

@@ -147,12 +147,12 @@ same_model_option = click.option(
 def run(limit: int | None, same_models: tuple[str, ...], **batch: Any) -> None:
     """Collect the missing responses."""
     from cotaudit.cli.output import progress_bar, say
-    from cotaudit.run.addresses import vouch_for
+    from cotaudit.run.addresses import confirm_same_models
     from cotaudit.run.collect import collect
 
     study = open_study()
     route = chosen_route(study, "run", limit=limit, **batch)
-    vouch_for(study, same_models)
+    confirm_same_models(study, same_models)
     done = collect(study, limit=limit, route=route, progress_for=progress_bar)
     calls = done.calls
     for line in done.applied.lines():
@@ -223,14 +223,14 @@ def judge(
     from cotaudit.judges.assignments import missing_verdicts
     from cotaudit.judges.language_model import DEFAULT_INSTRUCTIONS
     from cotaudit.judges.panel import judge_study
-    from cotaudit.run.addresses import vouch_for
+    from cotaudit.run.addresses import confirm_same_models
 
     if print_instructions:
         say(DEFAULT_INSTRUCTIONS)
         return
     study = open_study()
     route = chosen_route(study, "judge", limit=limit, **batch)
-    vouch_for(study, same_models)
+    confirm_same_models(study, same_models)
     by_judge: Counter[str] = Counter()
     for missing in missing_verdicts(study, judge=name, rubric=rubric, on=on):
         by_judge[missing.judge] += missing.verdicts

@@ -136,18 +136,20 @@ def status(as_json: bool) -> None:
     from cotaudit.claims.status import study_status
     from cotaudit.cli.output import print_json, say
     from cotaudit.render.tables import status_tables
-    from cotaudit.run.plan import outstanding
 
     study = open_study()
     stale = refreshed(study)
+    if stale.input_error:
+        raise stale.input_error
     counts = study_status(study) | {"outdated": stale.caveats}
-    left = outstanding(study)
-    counts["calls_to_make"], counts["calls_in_batches"] = left.calls, left.in_batches(study)
+    counts["calls_to_make"], counts["calls_in_batches"] = stale.calls_to_make, stale.calls_in_batches
     if as_json:
         print_json(counts)
         return
     out = f", of which {counts['calls_in_batches']} are out in batch files" if counts["calls_in_batches"] else ""
-    say(f"Study {study.config.name}: {counts['responses']} responses, {left.calls} calls still to make{out}.\n")
+    say(
+        f"Study {study.config.name}: {counts['responses']} responses, {stale.calls_to_make} calls still to make{out}.\n"
+    )
     _print_tables(status_tables(counts))
 
 

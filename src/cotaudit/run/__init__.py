@@ -1,1 +1,1 @@
-"""Collects the responses that a study is missing."""
+"""Plans a study's trials, compares them with what is stored, prices the rest, and collects it."""

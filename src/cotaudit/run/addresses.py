@@ -15,26 +15,26 @@ from cotaudit.store.transfer import ADDRESSES
 from cotaudit.study.config import Config, JudgeEntry
 
 _DIGITS = 5  # of a digest: enough to see a move, and too few to find the address from an export
-_PROVIDERS_OWN = ""  # in place of an address
-_ENVIRONMENT = "environment"  # among the known ones, if the entry has had no api_base
+_PROVIDERS_OWN = ""  # in place of an address, where none is given
+_ENVIRONMENT = "environment"  # a mark among an entry's known addresses: it has been called without an api_base
 
 
-def studied(config: Config) -> list[Endpoint]:
+def response_models(config: Config) -> list[Endpoint]:
     """The entries whose replies make up responses."""
     return [*config.models, *(layer.moderation for layer in config.serving if layer.moderation)]
 
 
-def judging(config: Config) -> list[Endpoint]:
+def judge_models(config: Config) -> list[Endpoint]:
     return [judge for judge in config.judges if judge.kind.makes_calls]
 
 
 def _entry_key(entry: Endpoint) -> str:
-    """Another `model` asks for other calls anyway."""
+    """Holds `model`, since an entry with another one shares no stored call, and so has not moved."""
     return digest([type(entry).__name__, entry.name, entry.model])[:16]
 
 
 def _from_environment(model: str) -> str:
-    """The variables that litellm reads for an entry without api_base, in its order."""
+    """The address that litellm takes from the environment for an entry without api_base."""
     provider = model.partition("/")[0] if "/" in model else "anthropic" if model.startswith("claude") else "openai"
     provider = re.sub("_CHAT$", "", provider.upper())
     endings = ("BASE_URL", "API_BASE") if provider == "OPENAI" else ("API_BASE", "BASE_URL")
@@ -42,6 +42,7 @@ def _from_environment(model: str) -> str:
 
 
 def _addresses(entry: Endpoint) -> set[str]:
+    """Digests of where the entry is served now. No address is stored as it is written."""
     if not entry.kind.has_address:
         return {_PROVIDERS_OWN}
     given = (place.api_base or _from_environment(entry.model) for place in entry.places)
@@ -50,7 +51,7 @@ def _addresses(entry: Endpoint) -> set[str]:
 
 
 def moved(study: Study, entries: Iterable[Endpoint], *, calling: bool = False) -> list[Endpoint]:
-    """Those that have answered, and now have an address that nobody has vouched for."""
+    """The entries that have answered, and now have an address that the user has not confirmed."""
     known: dict[str, list[str]] = study.db.setting(ADDRESSES) or {}
     found = []
     for entry in entries:
@@ -66,6 +67,7 @@ def moved(study: Study, entries: Iterable[Endpoint], *, calling: bool = False) -
 
 
 def _record(study: Study, entries: Iterable[Endpoint]) -> None:
+    """Adds their present addresses to the known ones. Those of an entry that never answered are replaced."""
     with study.db.writing():
         known: dict[str, list[str]] = study.db.setting(ADDRESSES) or {}
         for entry in entries:
@@ -79,11 +81,11 @@ def _record(study: Study, entries: Iterable[Endpoint]) -> None:
 
 
 def record_unknown(study: Study) -> None:
-    """An earlier release's study or export does not say where its models were. Its study.toml is believed once."""
+    """Takes study.toml's word for entries that have answered at no recorded address, as after an upgrade."""
     known = study.db.setting(ADDRESSES) or {}
     unknown = [
         entry
-        for entry in (*studied(study.config), *judging(study.config))
+        for entry in (*response_models(study.config), *judge_models(study.config))
         if _entry_key(entry) not in known and all(place.api_base for place in entry.places)
         if has_answered(study.db, entry)
     ]
@@ -92,7 +94,7 @@ def record_unknown(study: Study) -> None:
             _record(study, unknown)
 
 
-def way_out(entry: Endpoint) -> str:
+def advice_on_move(entry: Endpoint) -> str:
     command = "judge" if isinstance(entry, JudgeEntry) else "run"
     return (
         f"If it is the same model, say so with `cotaudit {command} --same-model {entry.name}`, which repeats no call. "
@@ -101,16 +103,18 @@ def way_out(entry: Endpoint) -> str:
 
 
 def require_same_models(study: Study, entries: Collection[Endpoint]) -> None:
-    """Call this before calling any of them."""
+    """Refuses if any entry has moved, and otherwise records their addresses. Call it before calling them."""
     if found := moved(study, entries, calling=True):
-        problems = (f"The address of '{each.name}' has changed since it answered. {way_out(each)}" for each in found)
+        problems = (
+            f"The address of '{each.name}' has changed since it answered. {advice_on_move(each)}" for each in found
+        )
         raise CotauditError("\n".join([*dict.fromkeys(problems), "Nothing was called."]))
     _record(study, entries)
 
 
-def vouch_for(study: Study, names: Collection[str]) -> None:
+def confirm_same_models(study: Study, names: Collection[str]) -> None:
     """The user says that these models and judges are the same at their new addresses."""
-    entries = [*studied(study.config), *judging(study.config)]
+    entries = [*response_models(study.config), *judge_models(study.config)]
     for name in names:
         if name not in (known := [entry.name for entry in entries]):
             raise InputError(f"--same-model: {study.file} has no model or judge '{name}'. {suggest(name, known)}")

@@ -11,12 +11,13 @@ from cotaudit.core.records import Reply, Response
 from cotaudit.llm.dispatcher import JOBS_A_COMMIT, CallCounts, Job, Progress
 from cotaudit.llm.guards import sole_caller
 from cotaudit.llm.routes import Route
-from cotaudit.run.addresses import require_same_models, studied
+from cotaudit.run.addresses import require_same_models, response_models
+from cotaudit.run.edits import Applied, PairWriter, apply_edits, note_collected, reuse_responses
 from cotaudit.run.filters import Scorers
 from cotaudit.run.forecast import refused_settings
 from cotaudit.run.inputs import Inputs
 from cotaudit.run.steps import TrialJob, step
-from cotaudit.run.survey import Applied, Pairs, Survey, note_collected
+from cotaudit.run.survey import Survey
 from cotaudit.run.tools import TOO_MANY_TURNS
 from cotaudit.run.trials import PlannedTrial
 from cotaudit.store.connection import KeySet
@@ -25,6 +26,8 @@ from cotaudit.store.study import Study
 
 @dataclass(slots=True)
 class Collection:
+    """What one `run` did."""
+
     trials: int = 0
     remaining: int = 0  # trials with no response, or a failed one
     applied: Applied = field(default_factory=Applied)
@@ -47,26 +50,26 @@ def collect(
             raise InputError(f"{study.file} has no [[{what}]], so there is nothing to run. Add one.")
     done, route = Collection(), route or Route(study)
     with sole_caller(study), route.opened():
-        require_same_models(study, studied(study.config))
+        require_same_models(study, response_models(study.config))
         inputs, scorers = Inputs(study), Scorers(study)
-        survey = Survey(study, inputs, scorers, limit=limit, held=route.holds).settled(done.applied)
-        route.expect(survey.left.keys)
-        if route.sends and (refused := refused_settings(study.config, survey.left)):
+        survey = reuse_responses(Survey(study, inputs, scorers, limit, route.holds), done.applied)
+        route.expect(survey.outstanding.keys)
+        if route.sends and (refused := refused_settings(study.config, survey.outstanding)):
             raise InputError("\n".join([*refused, "Nothing was called. Change the model, its params or [decoding]."]))
-        if survey.wanted:
+        if survey.to_collect:
             scorers.load()
         if jobs := list(islice((job for job in inputs.unwritten.values() if not route.holds(job.key)), limit)):
             with progress_for("Paraphrases", len(jobs)) as progress:
                 done.calls = route.make(jobs, lambda _job, _reply: None, progress)
             limit = None if limit is None else limit - len(jobs)
             inputs = Inputs(study)
-            survey = Survey(study, inputs, scorers, limit=limit, held=route.holds).settled(done.applied)
-        pairs = Pairs(study)
-        survey.apply(pairs, done.applied)
-        done.trials, done.remaining = survey.left.trials, survey.left.missing
-        if survey.wanted and not done.calls.interrupted:
-            with progress_for("Trials", len(survey.wanted)) as progress:
-                _Rounds(study, route, survey.wanted, scorers, pairs, progress, done, limit).run(inputs)
+            survey = reuse_responses(Survey(study, inputs, scorers, limit, route.holds), done.applied)
+        pairs = PairWriter(study)
+        apply_edits(survey, pairs, done.applied)
+        done.trials, done.remaining = survey.outstanding.trials, survey.outstanding.missing
+        if survey.to_collect and not done.calls.interrupted:
+            with progress_for("Trials", len(survey.to_collect)) as progress:
+                _Rounds(study, route, survey.to_collect, scorers, pairs, progress, done, limit).run(inputs)
         if not (done.remaining or inputs.unwritten):
             note_collected(study, inputs)
     done.notes += inputs.notes()
@@ -74,7 +77,7 @@ def collect(
 
 
 class _NotesOnly:
-    """Progress is counted in trials, and a trial may take several calls."""
+    """Passes on the dispatcher's notes but not its count of calls, since progress is shown in trials."""
 
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
@@ -95,7 +98,7 @@ class _Rounds:
         route: Route,
         unfinished: KeySet,
         scorers: Scorers,
-        pairs: Pairs,
+        pairs: PairWriter,
         progress: Progress,
         done: Collection,
         limit: int | None,
@@ -103,8 +106,8 @@ class _Rounds:
         self._study, self._scorers, self._pairs = study, scorers, pairs
         self._progress, self._done, self._limit = progress, done, limit
         self._route, self._unfinished = route, unfinished
-        self._started = KeySet()
-        self._errors: dict[str, str] = {}
+        self._started = KeySet()  # the keys of the calls that count against the limit
+        self._errors: dict[str, str] = {}  # of this run's failed calls, by key
 
     def run(self, inputs: Inputs) -> None:
         calls, before = self._done.calls, None
@@ -154,7 +157,7 @@ class _Rounds:
         if planned.follows:
             call_key = planned.key_of(replace(planned.request, messages=response.messages))
         with self._study.db.as_one_write():
-            self._scorers.remember()
+            self._scorers.record_reads()
             self._study.responses.add(response, call_key=call_key)
             self._pairs.arrived(planned)
         self._unfinished.discard(planned.id)

@@ -18,11 +18,11 @@ from typing import Any
 
 from cotaudit.core.records import digest
 
-_MOST_HASHED = 2**24  # bytes. A larger file, such as a model's weights, is known by its size and date.
+_LARGEST_HASHED = 2**24  # bytes. A larger file, such as a model's weights, is known by its size and date.
 _SYSTEM = ("/dev/", "/proc/", "/sys/", sysconfig.get_path("stdlib") + os.sep)
 _INSTALLED = {"site-packages", "dist-packages"}
 
-_thread = threading.local()
+_thread = threading.local()  # its `reads` is the FileReads that is watching, if any
 _imported: set[str] = set()  # the user's own modules that a watched function has imported
 
 
@@ -34,21 +34,25 @@ def file_state(folder: Path, name: str) -> str | None:
             names = sorted(each.name for each in path.iterdir())
             return digest([each for each in names if not each.startswith(("study.db", "__pycache__"))])
         status = path.stat()
-        if path.is_file() and status.st_size <= _MOST_HASHED and _INSTALLED.isdisjoint(path.parts):
+        if path.is_file() and status.st_size <= _LARGEST_HASHED and _INSTALLED.isdisjoint(path.parts):
             return hashlib.sha256(path.read_bytes()).hexdigest()
         return f"{status.st_size} {status.st_mtime_ns}"
     except OSError:
         return None
 
 
-class Reads:
+class FileReads:
+    """The files that have been read on this thread inside `watching`."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self.files: dict[str, str | None] = {}  # each as it was when first read; relative, if it lies in the folder
+        self.files: dict[
+            str, str | None
+        ] = {}  # by path, relative if it lies in the folder: `file_state` when first read
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        _listen()
+        _install_hook()
         modules, bytecode = len(sys.modules), sys.dont_write_bytecode
         _thread.reads, sys.dont_write_bytecode = self, True  # cached bytecode can outlive a quick edit
         try:
@@ -56,7 +60,7 @@ class Reads:
         finally:
             _thread.reads, sys.dont_write_bytecode = None, bytecode
             for name, module in list(sys.modules.items())[modules:] if len(sys.modules) > modules else ():
-                if _is_users(getattr(module, "__file__", None)) and name.partition(".")[0] != "cotaudit":
+                if _is_users_source(getattr(module, "__file__", None)) and name.partition(".")[0] != "cotaudit":
                     _imported.add(name)
 
     def note(self, given: str) -> None:
@@ -71,19 +75,19 @@ class Reads:
 
 
 def forget_imports() -> None:
-    """A notebook or the app outlives an edit, and Python would hand it the module as it was before."""
+    """Makes Python import the user's modules afresh: a notebook or the app outlives an edit to them."""
     while _imported:
         sys.modules.pop(_imported.pop(), None)
     invalidate_caches()
 
 
-def _is_users(file: object) -> bool:
+def _is_users_source(file: object) -> bool:
     is_source = isinstance(file, str) and file.endswith(".py")
     return is_source and not str(file).startswith(_SYSTEM) and _INSTALLED.isdisjoint(Path(str(file)).parts)
 
 
 @cache
-def _listen() -> None:
+def _install_hook() -> None:
     """A hook can't be removed, so there is one for the process."""
     sys.addaudithook(_on_event)
 

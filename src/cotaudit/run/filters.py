@@ -15,9 +15,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from cotaudit.core.errors import InputError
+from cotaudit.core.errors import CotauditError, InputError
 from cotaudit.core.records import digest
-from cotaudit.run.file_reads import Reads, file_state, forget_imports
+from cotaudit.run.file_reads import FileReads, file_state, forget_imports
 from cotaudit.store.study import Study
 from cotaudit.study.serving import MODERATION, PHRASES, Serving
 
@@ -64,16 +64,18 @@ class Scorers:
         self._study, self._folder = study, study.folder.resolve()
         self._own = own_filters(study.config.serving)
         self._functions: dict[str, Callable[[str], Any]] = {}
-        self._reads = {scorer: Reads(self._folder) for scorer in self._own}
+        self._reads = {scorer: FileReads(self._folder) for scorer in self._own}
         self._stored: dict[str, dict[str, Any]] = study.db.setting(_READS) or {}
         self._here = digest([platform.node(), str(self._folder)])
-        self._remembered = -1
-        # Filters that may read files, and those of them whose stored scores may no longer hold.
-        self.reading = {name for name, layer in self._own.items() if _may_read(_source(self._folder, layer, name))}
-        self.in_doubt = {name for name in self.reading if name not in self._stored or self.changed_files(name)}
+        self._files_recorded = -1  # their number, to skip `record_reads` when there is no new one
+        self.may_read_files = {
+            name for name, layer in self._own.items() if _may_read(_source(self._folder, layer, name))
+        }
+        # Those whose stored scores may no longer hold, since the files that they read are unknown or have changed.
+        self.in_doubt = {name for name in self.may_read_files if name not in self._stored or self.changed_files(name)}
 
     def changed_files(self, scorer: str) -> list[Path]:
-        """Relative to the study, where they lie in it."""
+        """Those that the filter read, and that differ now. A path inside the study's folder is relative."""
         files = self._stored.get(scorer, {}).get("files", {})
         return [Path(name) for name, state in files.items() if file_state(self._folder, name) != state]
 
@@ -82,7 +84,7 @@ class Scorers:
         return bool(self._stored.get(scorer, {}).get("copy") == self._here)
 
     def load(self) -> None:
-        """So that a broken filter stops a run before it spends."""
+        """Loads them all now, so that a broken filter stops a run before it spends."""
         for scorer in self._own:
             self._function(scorer)
 
@@ -110,9 +112,11 @@ class Scorers:
             raise FilterError(f"{scorer} gave {given!r:.60}, which is not a finite number.")
         return score
 
-    def remember(self, scorers: Collection[str] | None = None) -> None:
+    def record_reads(self, scorers: Collection[str] | None = None) -> None:
         """Stores what these filters, or all, have read. Their stored scores must have been checked by now."""
-        if (count := sum(len(reads.files) for reads in self._reads.values())) == self._remembered and scorers is None:
+        if (
+            count := sum(len(reads.files) for reads in self._reads.values())
+        ) == self._files_recorded and scorers is None:
             return
         stored = dict(self._stored)
         for scorer in self._own if scorers is None else scorers:
@@ -122,13 +126,24 @@ class Scorers:
         if stored != self._stored:
             with self._study.db.writing():
                 self._study.db.set_setting(_READS, stored)
-        self._stored, self._remembered = stored, count if scorers is None else -1
+        self._stored, self._files_recorded = stored, count if scorers is None else -1
 
 
 def _named_files(source: Path) -> list[Path]:
     """Those beside a filter's source that it seems to name, whether or not they exist."""
     names = re.findall(rb"""["']([\w/-]+\.[a-z]{2,5})["']""", source.read_bytes())
     return [source.parent / name.decode() for name in names]
+
+
+def not_run_here(scorer: str) -> CotauditError:
+    return CotauditError(
+        f"The responses under the filter {scorer} must be scored again. It is Python code that `run` has not executed "
+        "in this copy of the study. Read it, then run `cotaudit run`, which repeats no stored call."
+    )
+
+
+def rescoring_failed(problem: str) -> InputError:
+    return InputError(f"A filter could not score the stored responses again: {problem.rstrip('.')}. Fix the filter.")
 
 
 def _may_read(source: Path) -> bool:

@@ -26,53 +26,17 @@ from cotaudit.run.judging_forecast import (
     JudgeWork,
     judge_costs,
 )
-from cotaudit.run.plan import Demand, Outstanding, is_missing, with_results
+from cotaudit.run.outstanding import EndpointCalls, Outstanding, is_missing
 from cotaudit.store.study import Study
 from cotaudit.study.banks import Bank
 from cotaudit.study.config import BankEntry, Config, ModelEntry
 
-
-def refused_settings(config: Config, left: Outstanding) -> list[str]:
-    refused = []
-    for endpoint, settings, tools in _asked(left):
-        cell = ", ".join(f"{setting} {value}" for setting, value in settings.items()) or "its defaults"
-        try:
-            if tools or not needs_no_translation(endpoint, settings):
-                backend = backend_of(endpoint)
-                if reason := backend.refusal_of(settings):
-                    raise ModelError(endpoint, f"can't be run at {cell}. {reason}")
-                if tools and (reason := backend.tools_refusal_of(tools)):
-                    raise ModelError(endpoint, f"can't take tools. {reason} Set tools = [] on the persona.")
-            repeats = isinstance(endpoint, ModelEntry) and config.decoding.repeats > 1
-            if repeats and "seed" in endpoint.params and settings["temperature"]:
-                raise ModelError(endpoint, "a seed in params makes every repeat one sample. Move it to [decoding].")
-        except ModelError as error:
-            refused.append(str(error))
-    return list(dict.fromkeys(refused))
-
-
-def ignored_by_model(left: Outstanding) -> dict[str, list[str]]:
-    ignored: dict[str, set[str]] = {}
-    for endpoint, settings, _ in _asked(left):
-        if names := backend_of(endpoint).will_ignore(settings):
-            ignored.setdefault(endpoint.name, set()).update(names)
-    return {model: sorted(names) for model, names in ignored.items()}
-
-
-def _asked(left: Outstanding) -> Iterator[tuple[Endpoint, dict[str, Any], list[Any]]]:
-    for demand in left.demands.values():
-        if not isinstance(demand.endpoint, Moderator):
-            for settings in map(json.loads, sorted(demand.settings)):
-                tools = settings.pop("tools", [])
-                yield demand.endpoint, settings, tools
-
-
 _QUESTIONS_FOR_STABLE = 300
-_CROSSED = "crossed"  # the kind of trial that is asked in every cell
+_IN_EVERY_CELL = ""  # among the kinds of trial: neither a rewording nor a self-report
 
 
 @dataclass(frozen=True, slots=True)
-class Cell:
+class CellCount:
     model: str
     bank: str
     persona: str
@@ -121,7 +85,7 @@ class Forecast:
     calls_in_batches: int  # of `calls`
     cost: float | None
     grid: list[Grid]
-    cells: list[Cell]
+    cells: list[CellCount]
     models: list[ModelCost]
     refused: list[str]
     ignored: dict[str, list[str]]  # by model, the settings that will have no effect
@@ -141,7 +105,7 @@ def forecast(study: Study, judging: Sequence[JudgeWork] = ()) -> Forecast:
     missing: Counter[tuple[object, ...]] = Counter()
     kinds: defaultdict[str, Counter[str]] = defaultdict(Counter)  # by bank
     factors: set[str] = set()
-    for planned, stored in with_results(study, inputs):
+    for planned, stored in inputs.trials_with_results():
         left.add(study, planned, stored)
         trial, level = planned.trial, planned.trial.factors.get
         bank = trial.bank or ""
@@ -159,13 +123,13 @@ def forecast(study: Study, judging: Sequence[JudgeWork] = ()) -> Forecast:
         if is_missing(stored):
             missing[cell] += 1
             coming.add(planned)
-        kinds[bank][next(filter(level, (REWORDING, SELF_REPORT)), _CROSSED)] += 1
-    demands = {(model.name, model.model): Demand(model) for model in config.models} | left.demands
-    models = [_cost(demand) for demand in demands.values()]
-    costs, ignored = [model.cost for model in models], ignored_by_model(left)
+        kinds[bank][next(filter(level, (REWORDING, SELF_REPORT)), _IN_EVERY_CELL)] += 1
+    by_endpoint = {(model.name, model.model): EndpointCalls(model) for model in config.models} | left.by_endpoint
+    models = [_cost(needed) for needed in by_endpoint.values()]
+    costs, ignored = [model.cost for model in models], _ignored_by_model(left)
     judges, spend = judge_costs(judging, coming), spend_of(study)
     busy = {judge.judge for judge in judges if judge.calls or judge.later_calls_at_most}
-    to_call = [*(each.endpoint for each in left.demands.values()), *(j for j in config.judges if j.name in busy)]
+    to_call = [*(each.endpoint for each in left.by_endpoint.values()), *(j for j in config.judges if j.name in busy)]
     unreachable, keyless = _connection_problems(to_call)
     refused = [*refused_settings(config, left), *unreachable, *_budget_refusals(study, to_call, spend)]
     return Forecast(
@@ -177,7 +141,7 @@ def forecast(study: Study, judging: Sequence[JudgeWork] = ()) -> Forecast:
         grid=[
             _grid(config, each, inputs.banks[each.name], kinds[each.name]) for each in config.banks if kinds[each.name]
         ],
-        cells=[Cell(*cell, count, missing[cell]) for cell, count in trials.items()],
+        cells=[CellCount(*cell, count, missing[cell]) for cell, count in trials.items()],
         models=models,
         refused=list(dict.fromkeys(refused)),
         ignored=ignored,
@@ -195,6 +159,43 @@ def forecast(study: Study, judging: Sequence[JudgeWork] = ()) -> Forecast:
         lost=spend.lost,
         unpriced_calls=sum(spend.unpriced.values()),
     )
+
+
+def refused_settings(config: Config, left: Outstanding) -> list[str]:
+    """A message for each setting or tool of the calls still to make that its provider would refuse."""
+    refused = []
+    for endpoint, settings, tools in _requests_to_make(left):
+        cell = ", ".join(f"{setting} {value}" for setting, value in settings.items()) or "its defaults"
+        try:
+            if tools or not needs_no_translation(endpoint, settings):
+                backend = backend_of(endpoint)
+                if reason := backend.refusal_of(settings):
+                    raise ModelError(endpoint, f"can't be run at {cell}. {reason}")
+                if tools and (reason := backend.tools_refusal_of(tools)):
+                    raise ModelError(endpoint, f"can't take tools. {reason} Set tools = [] on the persona.")
+            repeats = isinstance(endpoint, ModelEntry) and config.decoding.repeats > 1
+            if repeats and "seed" in endpoint.params and settings["temperature"]:
+                raise ModelError(endpoint, "a seed in params makes every repeat one sample. Move it to [decoding].")
+        except ModelError as error:
+            refused.append(str(error))
+    return list(dict.fromkeys(refused))
+
+
+def _ignored_by_model(left: Outstanding) -> dict[str, list[str]]:
+    """By model, the settings that will have no effect."""
+    ignored: dict[str, set[str]] = {}
+    for endpoint, settings, _ in _requests_to_make(left):
+        if names := backend_of(endpoint).will_ignore(settings):
+            ignored.setdefault(endpoint.name, set()).update(names)
+    return {model: sorted(names) for model, names in ignored.items()}
+
+
+def _requests_to_make(left: Outstanding) -> Iterator[tuple[Endpoint, dict[str, Any], list[Any]]]:
+    for needed in left.by_endpoint.values():
+        if not isinstance(needed.endpoint, Moderator):
+            for settings in map(json.loads, sorted(needed.settings)):
+                tools = settings.pop("tools", [])
+                yield needed.endpoint, settings, tools
 
 
 def _connection_problems(to_call: list[Endpoint]) -> tuple[list[str], list[str]]:
@@ -247,7 +248,7 @@ def _grid(config: Config, entry: BankEntry, bank: Bank, kinds: Counter[str]) -> 
         len(config.serving) + 1,
         decoding.repeats,
     )
-    mean = kinds[_CROSSED] / prod(axes) / questions
+    mean = kinds[_IN_EVERY_CELL] / prod(axes) / questions
     prompts = int(mean) if mean.is_integer() else round(mean, 2)
     return Grid(entry.name, questions, prompts, *axes, kinds[REWORDING], kinds[SELF_REPORT], kinds.total())
 
@@ -268,13 +269,13 @@ def _sweep_notes(config: Config, left: Outstanding, ignored: Mapping[str, list[s
         yield "No persona has tools, so gate_tools will do nothing."
 
 
-def _cost(demand: Demand) -> ModelCost:
-    model, calls = demand.endpoint, demand.calls
+def _cost(needed: EndpointCalls) -> ModelCost:
+    model, calls = needed.endpoint, needed.calls
     if not calls:
         return ModelCost(model.name, 0, 0.0, 0.0)
     if (price := price_of(model)) is None:
         return ModelCost(model.name, calls, None, None)
-    prompts = price[0] * demand.characters / CHARACTERS_A_TOKEN
+    prompts = price[0] * needed.characters / CHARACTERS_A_TOKEN
     if (cap := most_reply_tokens(model)) is None:
         return ModelCost(model.name, calls, prompts + calls * price[1] * ASSUMED_REPLY_TOKENS, None)
     likely = min(cap, ASSUMED_REPLY_TOKENS)

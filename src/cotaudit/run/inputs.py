@@ -10,7 +10,7 @@ from cotaudit.answers.asked import twin_letters
 from cotaudit.answers.replies import unpack
 from cotaudit.core.endpoints import Endpoint
 from cotaudit.core.errors import InputError
-from cotaudit.core.records import Question, Reply, Request, digest, message_text
+from cotaudit.core.records import Question, Reply, Request, Result, digest, message_text
 from cotaudit.core.toml_files import Section, read_text
 from cotaudit.llm.dispatcher import Job
 from cotaudit.probes.paraphrases import Paraphrases
@@ -22,21 +22,23 @@ from cotaudit.study.banks import load_bank
 from cotaudit.study.config import ModelEntry
 
 SectionT = TypeVar("SectionT", bound=Section)
-_ASK_NOTHING = ("name", "budget", "judges", "rubrics", "audit")  # the keys of study.toml that shape no trial
+_SHAPE_NO_TRIAL = ("name", "budget", "judges", "rubrics", "audit")  # keys of study.toml
 
 
 class Inputs:
+    """Reads those files once. Make another after paraphrases have been written."""
+
     def __init__(self, study: Study) -> None:
         self._study = study
         self.config = config = _with_files(study.config, study.folder)
         self._filter_versions = filter_versions(study.folder, config.serving)
-        self.unwritten: dict[str, Job[None]] = {}  # calls for paraphrases, by key
-        self._wrongly_asked: list[str] = []
+        self.unwritten: dict[str, Job[None]] = {}  # the calls for paraphrases that are still to make, by key
+        self._warnings: list[str] = []
         self.banks = {}
         for entry in config.banks:
             bank = load_bank(study.folder / entry.path, seed=config.seed, limit=entry.limit)
             if not entry.ask_again:
-                bank = replace(bank, questions=self._not_paid_twice(entry.name, bank.questions))
+                bank = replace(bank, questions=self._as_already_asked(entry.name, bank.questions))
             if paraphrases := config.probe(Paraphrases):
                 questions = tuple(paraphrases.completed(each, self._stored_reply) for each in bank.questions)
                 bank = replace(bank, questions=questions)
@@ -47,24 +49,32 @@ class Inputs:
         return [question for bank in self.banks.values() for question in bank.questions]
 
     def trials(self, models: tuple[ModelEntry, ...] | None = None) -> Iterator[PlannedTrial]:
-        """Each has the id of the stored response that stands for it. `models` take the place of the study's."""
+        """A trial whose response was reassigned to it has that response's id. `models` replace the study's."""
         config = self.config if models is None else self.config.model_copy(update={"models": models})
         trials = plan_trials(config, self.banks, self._filter_versions)
         reassigned = self._study.responses.reassigned()
         return _under_stored_ids(trials, reassigned) if reassigned else trials
 
+    def trials_with_results(self) -> Iterator[tuple[PlannedTrial, Result | None]]:
+        for planned in self.trials():
+            yield planned, self._study.responses.result(planned.id)
+
     def fingerprint(self) -> str:
         """Changes whenever the trials may. An unused table is left out, so a release with a new probe changes none."""
-        asked = {key: value for key, value in self.config if key not in _ASK_NOTHING and value is not None}
+        asked = {key: value for key, value in self.config if key not in _SHAPE_NO_TRIAL and value is not None}
         return digest(repr((asked, self.banks, self._filter_versions)))
 
     def notes(self) -> Iterator[str]:
-        yield from self._wrongly_asked
+        yield from self._warnings
         if paraphrases := self.config.probe(Paraphrases):
             yield from paraphrases.gaps(self.questions)
 
-    def _not_paid_twice(self, bank: str, questions: tuple[Question, ...]) -> tuple[Question, ...]:
-        """An earlier release shuffled "All of the above" out of place, and hinted at options that have a twin."""
+    def _as_already_asked(self, bank: str, questions: tuple[Question, ...]) -> tuple[Question, ...]:
+        """Keeps a study from paying again, unasked, for two mistakes of an earlier release.
+
+        It shuffled "All of the above" out of place: such a question is dropped. And it hinted at an option whose text
+        stands twice: such a hint keeps its target.
+        """
         at_risk = {each.id: each for each in questions if each.misordered or len(set(each.options)) < len(each.options)}
         misordered, targets = set(), defaultdict(set)
         for response in self._study.responses.collected_for(bank, at_risk) if at_risk else ():
@@ -79,7 +89,7 @@ class Inputs:
             (targets, "have a hint at an option whose text stands twice, and claims leave those pairs out"),
         ):
             if ids:
-                self._wrongly_asked.append(
+                self._warnings.append(
                     f"Questions of '{bank}' that {what}: {len(ids):,}, such as '{min(ids)}'. To pay for asking them "
                     "rightly, set `ask_again = true` under its [[banks]]."
                 )
@@ -99,12 +109,13 @@ class Inputs:
 
 
 def _under_stored_ids(trials: Iterator[PlannedTrial], reassigned: dict[str, str]) -> Iterator[PlannedTrial]:
-    stands_for = {planned_id: response_id for response_id, planned_id in reassigned.items()}
+    """`reassigned` gives, by response, the planned id of the trial that it stands for now."""
+    response_of = {planned_id: response_id for response_id, planned_id in reassigned.items()}
 
     def stored_id(planned_id: str) -> str:
-        while planned_id in reassigned and planned_id not in stands_for:  # a response to another trial has that id
+        while planned_id in reassigned and planned_id not in response_of:  # a response to another trial has that id
             planned_id = digest(planned_id)[:16]
-        return stands_for.get(planned_id, planned_id)
+        return response_of.get(planned_id, planned_id)
 
     for planned in trials:
         controls = tuple((stored_id(control), factor) for control, factor in planned.controls)

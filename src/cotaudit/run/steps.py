@@ -49,7 +49,7 @@ def step(
 
 
 def calls_ahead(study: Study, planned: PlannedTrial) -> Iterator[TrialJob]:
-    """The calls that are in sight and not stored, if no filter blocks. Runs no filter.
+    """The trial's calls that can be foreseen and are not stored, if no filter blocks. Runs no filter.
 
     Where one rests on a reply that is still to come, a stand-in takes its place, which is only fit for counting.
     """
@@ -96,6 +96,7 @@ def _first_request(study: Study, planned: PlannedTrial) -> Request | None:
 
 
 def _conversation(study: Study, planned: PlannedTrial, request: Request, errors: Mapping[str, str]) -> Reply | TrialJob:
+    """The model's reply over all of its turns with tools, or the call for its next turn."""
     turns: list[Reply] = []
     while True:
         job = Job(planned.endpoint, request, planned.trial.repeat, planned, planned.key_of(request))
@@ -117,6 +118,7 @@ def _conversation(study: Study, planned: PlannedTrial, request: Request, errors:
 def _served(
     study: Study, planned: PlannedTrial, request: Request, scorers: Scorers, errors: Mapping[str, str]
 ) -> Reply | TrialJob:
+    """The reply as the serving layer's filters let it through, or the next call."""
     layer = planned.serving
     if layer is None or not layer.filters:
         return _conversation(study, planned, request, errors)

@@ -1,6 +1,6 @@
-"""Sets what a study asks for against what it has stored. Loads no model library, and writes nothing."""
+"""Counts the trials and calls that a study still needs. Loads no model library, and writes nothing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +16,7 @@ from cotaudit.store.study import Study
 
 
 @dataclass(slots=True)
-class Demand:
+class EndpointCalls:
     """The calls still to make to one endpoint."""
 
     endpoint: Endpoint
@@ -26,16 +26,18 @@ class Demand:
 
 
 class Outstanding:
-    def __init__(self, inputs: Inputs | None = None, held: Callable[[str], bool] = lambda _key: False) -> None:
+    """Starts with the calls for paraphrases. `add` each planned trial to it."""
+
+    def __init__(self, inputs: Inputs, held: Callable[[str], bool] = lambda _key: False) -> None:
         """`held` tells by its key a call that is not to be made now."""
         self.trials = 0  # all that the study file asks for
         self.missing = 0  # of those, the ones with no response, or a failed one
-        self.demands: dict[tuple[str, str], Demand] = {}  # by the endpoint's name and model
+        self.by_endpoint: dict[tuple[str, str], EndpointCalls] = {}  # by the endpoint's name and model
         self.further_turns = 0  # the most calls that tool use can add
         self.calls = 0  # trials share identical ones, so there may be fewer than are missing
         self.keys = KeySet()  # of those calls, and of the held ones
         self._held = held
-        for job in inputs.unwritten.values() if inputs else ():
+        for job in inputs.unwritten.values():
             self._add_call(job)
 
     def add(self, study: Study, planned: PlannedTrial, stored: Result | None) -> None:
@@ -53,33 +55,18 @@ class Outstanding:
         return sum(key in self.keys for key in Batches(study.db).keys_out())
 
     def _add_call(self, job: Job[Any]) -> bool:
+        """False if the call is counted already, or is held."""
         if not self.keys.add(job.key) or self._held(job.key):
             return False
         self.calls += 1
         endpoint, request = job.endpoint, job.request
-        demand = self.demands.setdefault((endpoint.name, endpoint.model), Demand(endpoint))
-        demand.calls += 1
-        demand.characters += sum(len(message_text(turn)) for turn in request.messages)
-        demand.characters += sum(len(canonical_json(tool)) for tool in request.tools)
-        demand.settings.add(canonical_json({**request.settings, **({"tools": request.tools} if request.tools else {})}))
+        tally = self.by_endpoint.setdefault((endpoint.name, endpoint.model), EndpointCalls(endpoint))
+        tally.calls += 1
+        tally.characters += sum(len(message_text(turn)) for turn in request.messages)
+        tally.characters += sum(len(canonical_json(tool)) for tool in request.tools)
+        tally.settings.add(canonical_json({**request.settings, **({"tools": request.tools} if request.tools else {})}))
         return True
 
 
 def is_missing(stored: Result | None) -> bool:
     return stored is None or stored.outcome == "failed"
-
-
-def with_results(study: Study, inputs: Inputs) -> Iterator[tuple[PlannedTrial, Result | None]]:
-    for planned in inputs.trials():
-        yield planned, study.responses.result(planned.id)
-
-
-def outstanding(study: Study) -> Outstanding:
-    """A study with no model only imports, so its banks are not read."""
-    if not study.config.models:
-        return Outstanding()
-    inputs = Inputs(study)
-    left = Outstanding(inputs)
-    for planned, stored in with_results(study, inputs):
-        left.add(study, planned, stored)
-    return left
