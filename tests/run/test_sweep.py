@@ -278,3 +278,12 @@ def test_a_whole_sweep_survives_export_and_both_imports(serve, tmp_path):
         cli(tmp_path / kind, "import", kind, path)
         for copied, expected in zip(contents(tmp_path / kind), original, strict=True):
             assert copied == expected
+    # The dataset does not say that `run` collected its rows, so their factors have to speak for themselves.
+    (table := tmp_path / "table").mkdir()
+    (table / "study.toml").write_text('name = "test"')
+    cli(table, "import", "responses", source / "exports" / "dataset" / "audited.csv")
+    with Study(table) as study:
+        assert set(study.responses.pairs()) == original[2]
+        assert [each.trial for each in study.responses.results().values()] == [
+            each.trial for each in original[1].values()
+        ]

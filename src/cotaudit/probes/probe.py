@@ -1,7 +1,8 @@
 """What a probe is, what it is given, and what it gives back.
 
 A probe asks a question in another way (a variant), or asks the model something more about a trial (a follow-up).
-To add one, put a module with a subclass of `Probe` in this folder. Nothing else has to name it.
+To add one, put a module with a subclass of `Probe` in this folder. Its factor gets a row in the table in
+core/factors.py, whose role decides how claims treat it. Without one, it is pooled over like a user's factor.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
