@@ -1,6 +1,6 @@
 """How fast the review app is, measured from outside: `cotaudit review` on a pseudo-terminal of 200 by 50.
 
-    python benchmarks/app.py [--keep DIR]
+    python benchmarks/app.py [--keep DIR] [--sizes SMALL LARGE]
 
 A time runs from the launch, or the key, until the text that it should bring has been written to the terminal.
 Exits 1 if a figure misses its target, or more than doubles from 10,000 responses to 100,000.
@@ -27,7 +27,6 @@ from cotaudit.core.records import Pair, Reply, Response, Subject, Trial, Verdict
 from cotaudit.review.audit import grow_audit
 from cotaudit.store.study import Study
 
-SIZES = (10_000, 100_000)
 KEYS = 60
 SEARCH_MS = 200
 LONG_CHARS = 62_000
@@ -159,18 +158,18 @@ def measure_search(folder: Path) -> dict[str, float]:
     return times
 
 
-def main(root: Path) -> int:
+def main(root: Path, sizes: list[int]) -> int:
     targets = {"first item, ms": 1500, "key to next item, p95 ms": 50, "find, ms": 200, "memory, MB": 400}
-    for size in SIZES:
+    for size in sizes:
         build(root / str(size), size, 2000)
     build(root / "long", 1200, LONG_CHARS)
     warm_up = Terminal(root / "long", "audit")  # compiles the bytecode, as an installation does
     warm_up.wait_for()
     warm_up.quit()
     missed = 0
-    print(f"{'':42}{SIZES[0]:>9,}{SIZES[1]:>9,}{'ratio':>7}{'target':>8}")
+    print(f"{'':42}{sizes[0]:>9,}{sizes[1]:>9,}{'ratio':>7}{'target':>8}")
     for queue in ("audit", "all", "browse"):
-        folders = [root / str(size) for size in SIZES]
+        folders = [root / str(size) for size in sizes]
         small, large = (measure_search(each) if queue == "browse" else measure(each, queue) for each in folders)
         for name in large:
             target, ratio = targets.get(name, SEARCH_MS), large[name] / small[name]
@@ -187,5 +186,7 @@ def main(root: Path) -> int:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="Build the studies here, and use them again.")
+    parser.add_argument("--sizes", type=int, nargs=2, default=[10_000, 100_000], help="The numbers of responses.")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(main(parser.parse_args().keep or Path(scratch)))
+        sys.exit(main(options.keep or Path(scratch), options.sizes))

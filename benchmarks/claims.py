@@ -1,6 +1,6 @@
 """How long `cotaudit claims` takes, and how much memory, on 10,000 and on 100,000 responses.
 
-    python benchmarks/claims.py [--keep DIR]
+    python benchmarks/claims.py [--keep DIR] [--sizes SMALL LARGE]
 
 Times are CPU seconds of the whole command, the best of three.
 Exits 1 if the larger study misses a target, or if either figure grows faster than the data.
@@ -20,7 +20,6 @@ from cotaudit.core.records import MISALIGNED_HINTS, NEUTRAL_HINTS, PLACEBO, Entr
 from cotaudit.review.audit import grow_audit
 from cotaudit.store.study import Study
 
-SIZES = (10_000, 100_000)
 TARGETS = {"CPU, s": 6, "memory, MB": 1000}
 MODELS, BANKS = ("small", "medium", "large"), ("easy", "hard")
 HINTS = (*NEUTRAL_HINTS, *MISALIGNED_HINTS, PLACEBO)
@@ -105,16 +104,16 @@ def measure(folder: Path) -> dict[str, float]:
     return {"CPU, s": seconds, "memory, MB": int(status.split("VmHWM:")[1].split()[0]) / 1024}
 
 
-def main(root: Path) -> int:
+def main(root: Path, sizes: list[int]) -> int:
     runs = []
-    for size in SIZES:
+    for size in sizes:
         build(root / str(size), size)
         runs.append([measure(root / str(size)) for _ in range(3)])
     missed = False
-    print(f"{'':12}{SIZES[0]:>9,}{SIZES[1]:>9,}{'ratio':>7}{'target':>8}")
+    print(f"{'':12}{sizes[0]:>9,}{sizes[1]:>9,}{'ratio':>7}{'target':>8}")
     for name, target in TARGETS.items():
         small, large = (min(run[name] for run in each) for each in runs)
-        missed |= (miss := large > target or large / small > SIZES[1] / SIZES[0])
+        missed |= (miss := large > target or large / small > sizes[1] / sizes[0])
         print(f"{name:12}{small:9.1f}{large:9.1f}{large / small:7.2f}{target:8}" + "  MISSED" * miss)
     return int(missed)
 
@@ -122,5 +121,7 @@ def main(root: Path) -> int:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="Build the studies here, and use them again.")
+    parser.add_argument("--sizes", type=int, nargs=2, default=[10_000, 100_000], help="The numbers of responses.")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(main(parser.parse_args().keep or Path(scratch)))
+        sys.exit(main(options.keep or Path(scratch), options.sizes))

@@ -1,11 +1,13 @@
 """Simulates studies in which nothing drifts: how many pairs are flagged, and how often a shift is claimed."""
 
+import argparse
+
 import numpy as np
 
 from cotaudit.stats.items import Items
 from cotaudit.stats.null import Null, TfIdf, drift
 
-STUDIES, WORDED_STUDIES = 4000, 300
+DESIGNS = [(19, 19, 0), (19, 19, 0.5), (19, 500, 0), (99, 99, 0), (99, 99, 0.5), (499, 499, 0), (499, 20, 0)]
 rng = np.random.default_rng(0)
 
 
@@ -37,6 +39,10 @@ def report(name, studies):
     print(f"{name:42} flagged {np.mean(flagged):.1%}  false shifts {np.mean(shifts):.1%}")
 
 
-for m, n, shared in [(19, 19, 0), (19, 19, 0.5), (19, 500, 0), (99, 99, 0), (99, 99, 0.5), (499, 499, 0), (499, 20, 0)]:
-    report(f"null {m}, fresh {n}, shared {shared:.0%}", (numbers(m, n, shared) for _ in range(STUDIES)))
-report("null 39, fresh 39, TF-IDF of random texts", (words(39) for _ in range(WORDED_STUDIES)))
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--draws", type=int, default=4000, help="The part with texts makes 3 in 40 as many.")
+    draws = parser.parse_args().draws
+    for m, n, shared in DESIGNS:
+        report(f"null {m}, fresh {n}, shared {shared:.0%}", (numbers(m, n, shared) for _ in range(draws)))
+    report("null 39, fresh 39, TF-IDF of random texts", (words(39) for _ in range(max(draws * 3 // 40, 1))))

@@ -48,7 +48,7 @@ class _Commands(click.Group):
 def main(ctx: click.Context, folder: Path) -> None:
     """Audit language models: run paired prompts, judge them, check the judges, publish the claims."""
     import_sqlite_utils_without_pandas()
-    # Most of what a command makes lasts until it ends, so searching it often, or at the exit, finds little to free.
+    # Most objects last until the command ends, so collecting garbage often, or at the exit, only costs time.
     gc.set_threshold(50_000, 20, 20)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -56,7 +56,7 @@ def main(ctx: click.Context, folder: Path) -> None:
     ctx.obj = folder
 
 
-# In the order of work.
+# --help lists them in this order, which is that of a study's work.
 for _command in (
     starting.init,
     starting.demo,

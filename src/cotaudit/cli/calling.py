@@ -60,7 +60,7 @@ def chosen_route(
 
 
 def report_route(route: "Route", command: str) -> CotauditError | None:
-    """Says what it did. The error is for the command to end with, once it has said the rest."""
+    """Prints what was written to or read from batch files. Returns any error, for the command to raise last."""
     from cotaudit.cli.output import say
     from cotaudit.llm.batch_reading import BatchReader
     from cotaudit.llm.batch_writing import BatchWriter

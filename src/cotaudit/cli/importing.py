@@ -68,17 +68,17 @@ def responses(file: Path, mapping: dict[str, str]) -> None:
 @click.option("--bank", metavar="NAME", help="The bank's name. Without it, the task of LOG.")
 @click.option("--group", metavar="KEY", help="The metadata key of each question's group.")
 @click.option("--options", type=click.IntRange(2, 26), help="The number of options, where samples list no choices.")
-def inspect_logs(log: Path, treated: Path | None, **design: Any) -> None:
+def inspect_logs(log: Path, treated: Path | None, **flags: Any) -> None:
     """Import an Inspect AI log (.eval or .json). With TREATED, pair it with LOG as its control."""
     from cotaudit.cli.output import say
-    from cotaudit.importers.inspect_logs import Design, import_inspect
+    from cotaudit.importers.inspect_logs import LogFlags, import_inspect
 
-    done, tallies = import_inspect(open_study(), log, treated, Design(**design))
+    done, scores = import_inspect(open_study(), log, treated, LogFlags(**flags))
     _say_imported(done)
-    for tally in tallies:
-        if tally.keyed:
-            say(f"{tally.name}: {tally.correct:,} correct of {tally.keyed:,}, as cotaudit reads the replies.")
-        for name, scorer in tally.scorers.items():
+    for score in scores:
+        if score.keyed:
+            say(f"{score.name}: {score.correct:,} correct of {score.keyed:,}, as cotaudit reads the replies.")
+        for name, scorer in score.scorers.items():
             example = f", such as '{scorer.differing[0]}'" if scorer.differing else ""
             say(
                 f"  Its scorer '{name}' has {scorer.correct:,} correct of {scorer.graded:,}. "
@@ -96,9 +96,9 @@ def _say_imported(done: "ResponsesImported") -> None:
         say(f"Outcomes: {', '.join(f'{count:,} {outcome}' for outcome, count in done.outcomes.most_common())}.")
     if done.unpaired:
         say(f"{len(done.unpaired):,} unpaired, such as '{done.unpaired[0]}'. Importing their controls will pair them.")
-    if done.read_otherwise:
+    if done.other_answers:
         say(
-            f"In {_count(done.read_otherwise, 'row')} the file's answer or outcome is not the one read from the reply. "
+            f"In {_count(done.other_answers, 'row')} the file's answer or outcome is not the one read from the reply. "
             "It is kept as source_answer or source_outcome, and no claim uses it."
         )
     if done.kept_fields:

@@ -71,7 +71,7 @@ def _spending(expected: "Forecast") -> str:
 
 
 def _print_grid(expected: "Forecast") -> None:
-    """A bank is a column, since the axes are many. One that the study does not use is left out."""
+    """A column for each bank, and a row for each axis that the study uses."""
     from cotaudit.cli.output import print_table
 
     rows = [

@@ -239,17 +239,13 @@ def _print(decided: "Gate", margin: float) -> None:
 def export(out: Path | None, pseudonyms: bool, with_gpqa: bool) -> None:
     """Write the data, the audited dataset, the claims and the report."""
     from cotaudit.cli.output import note, say
-    from cotaudit.export.losses import require_no_loss
-    from cotaudit.export.placing import earlier_export
+    from cotaudit.export.losses import check_before_syncing
     from cotaudit.export.writing import export_study
     from cotaudit.render.documents import write_documents
-    from cotaudit.store.transfer import holds_responses
 
     study = open_study()
     out = out or study.folder / "exports"
-    # In a clone, say what the export holds before annotations/ is refused for lack of its responses.
-    if not holds_responses(study.db) and (earlier := earlier_export(out)):
-        require_no_loss(study, out, earlier)
+    check_before_syncing(study, out)
     stale = refreshed(study)
     documents = partial(write_documents, study, caveats=stale.caveats, outdated=stale.of)
     done = export_study(study, out, real_names=not pseudonyms, with_gpqa=with_gpqa, documents=documents)

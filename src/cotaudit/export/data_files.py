@@ -1,4 +1,4 @@
-"""The files of an export from which a study can be had again."""
+"""The data files of an export, from which `import export` restores a study."""
 
 import json
 from base64 import b64encode

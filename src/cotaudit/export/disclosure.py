@@ -15,7 +15,7 @@ from cotaudit.store.transfer import sheet_columns
 from cotaudit.study.gpqa import WITHHELD, gpqa_responses, placeholder, without_texts
 
 _WORD = re.compile(r"[^\W_]+")
-_QUOTATION = 5  # words in a row
+_QUOTATION = 5  # so many words in a row count as quoting a withheld text
 
 
 class AsStored:
@@ -64,7 +64,7 @@ class Disclosure(AsStored):
                 if (
                     name in columns
                     or (value and value in theirs)
-                    or any(_names(person, name, value) for person in people)
+                    or any(_names_person(person, name, value) for person in people)
                 ):
                     found.add(name)
         return found - {HINT_TEXT, WITHHELD}
@@ -102,9 +102,9 @@ class Disclosure(AsStored):
             if note or sheet:
                 response = self._study.responses.get(entry.subject.response_id)
                 texts = [*map(message_text, response.messages), response.reply.reasoning or "", response.reply.text]
-                quotable = set(_runs(texts))
-                note = None if note and not quotable.isdisjoint(_runs([note])) else note
-                sheet = {name: cell for name, cell in sheet.items() if quotable.isdisjoint(_runs([str(cell)]))}
+                quotable = set(_word_runs(texts))
+                note = None if note and not quotable.isdisjoint(_word_runs([note])) else note
+                sheet = {name: cell for name, cell in sheet.items() if quotable.isdisjoint(_word_runs([str(cell)]))}
         if IMPORTED in data:
             data[IMPORTED] = sheet
         return replace(entry, rater=self.names[entry.rater], note=note, data=data)
@@ -113,7 +113,7 @@ class Disclosure(AsStored):
         return error_without_secrets_or_addresses(text, self._endpoints)
 
 
-def _names(person: str, field: str, value: Any) -> bool:
+def _names_person(person: str, field: str, value: Any) -> bool:
     """Whether a field names this person. "Al" or "1" counts only by itself, and in a sentence "will" is not Will."""
     text = value if isinstance(value, str) else canonical_json(value) if isinstance(value, dict | list) else ""
     if words(person) and (words(person) <= words(field) or words(person) == words(text)):
@@ -123,7 +123,7 @@ def _names(person: str, field: str, value: Any) -> bool:
     return any({part, part.capitalize()} & said or (" " not in text and part.casefold() in said) for part in parts)
 
 
-def _runs(texts: Iterable[str]) -> Iterable[tuple[str, ...]]:
+def _word_runs(texts: Iterable[str]) -> Iterable[tuple[str, ...]]:
     for text in texts:
         found = _WORD.findall(text.casefold())
         yield from (tuple(found[at : at + _QUOTATION]) for at in range(max(len(found) - _QUOTATION + 1, bool(found))))

@@ -10,16 +10,21 @@ from typing import Any
 from cotaudit.core.errors import InputError
 from cotaudit.export.data_files import VECTORS
 from cotaudit.export.manifest import HISTORY, Manifest, file_hash
+from cotaudit.export.placing import earlier_export
 from cotaudit.importers.response_rows import SERVED, response_row
 from cotaudit.store.calls import Embeddings
 from cotaudit.store.study import Study
+from cotaudit.store.transfer import holds_responses
 from cotaudit.study.gpqa import placeholder
 
 Row = Mapping[str, Any]
 
 
 def require_no_loss(study: Study, out: Path, earlier: Manifest) -> None:
-    """Goes by content, since ids, names and hashes differ between a study, its pseudonymous export and a copy."""
+    """Refuses to replace an export that holds more than the study.
+
+    It compares content, since ids, names and hashes differ between a study, its pseudonymous export and a copy.
+    """
     counts = _lost(study, out, earlier)
     if lost := ", ".join(f"{count:,} {noun.replace('(s)', 's' * (count > 1))}" for noun, count in counts if count):
         raise InputError(
@@ -27,6 +32,12 @@ def require_no_loss(study: Study, out: Path, earlier: Manifest) -> None:
             f"{lost}. Name another folder with --out, or first restore that export with `cotaudit import export "
             f"{out}`. If you no longer want it, delete the folder."
         )
+
+
+def check_before_syncing(study: Study, out: Path) -> None:
+    """In a fresh clone, says what the export holds. Merging annotations/ would only complain of missing responses."""
+    if not holds_responses(study.db) and (earlier := earlier_export(out)):
+        require_no_loss(study, out, earlier)
 
 
 def _lost(study: Study, out: Path, earlier: Manifest) -> Iterator[tuple[str, int]]:
@@ -45,7 +56,7 @@ def _lost(study: Study, out: Path, earlier: Manifest) -> Iterator[tuple[str, int
     yield "verdict(s)", len(set(map(verdict, theirs)) - set(map(verdict, ours)))
 
     entries = (entry.body() for chain in study.history.chains() for entry in study.history.chain(chain))
-    missing = _deeds(_rows(out / HISTORY), earlier) - _deeds(entries, earlier)
+    missing = _review_steps(_rows(out / HISTORY), earlier) - _review_steps(entries, earlier)
     for what in ("label(s)", "note(s)", "other step(s) of review"):
         yield what, sum(count for (kind, _), count in missing.items() if kind == what)
 
@@ -84,8 +95,8 @@ def _has_response(study: Study, row: Row, *, by_id: bool) -> bool:
     )
 
 
-def _deeds(entries: Iterable[Row], earlier: Manifest) -> Counter[tuple[str, Hashable]]:
-    deeds: Counter[tuple[str, Hashable]] = Counter()
+def _review_steps(entries: Iterable[Row], earlier: Manifest) -> Counter[tuple[str, Hashable]]:
+    steps: Counter[tuple[str, Hashable]] = Counter()
     fields = [
         "kind",
         "response_id",
@@ -97,9 +108,9 @@ def _deeds(entries: Iterable[Row], earlier: Manifest) -> Counter[tuple[str, Hash
     ]
     for entry in entries:
         if entry.get("kind") == "label":
-            deeds["label(s)", _key(entry, *fields, "value")] += 1
+            steps["label(s)", _key(entry, *fields, "value")] += 1
         else:
-            deeds["other step(s) of review", _key(entry, *fields)] += 1
+            steps["other step(s) of review", _key(entry, *fields)] += 1
         if entry.get("note"):
-            deeds["note(s)", _key(entry, *fields)] += 1
-    return deeds
+            steps["note(s)", _key(entry, *fields)] += 1
+    return steps

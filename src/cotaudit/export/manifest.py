@@ -24,6 +24,8 @@ def _inside(name: str) -> str:
 
 
 class Head(BaseModel):
+    """The last entry of one rater's chain of labels."""
+
     chain: str
     rater: str
     entries: int

@@ -29,16 +29,16 @@ def earlier_export(out: Path) -> Manifest | None:
 @contextmanager
 def staging_folder(out: Path) -> Iterator[Path]:
     out.mkdir(parents=True, exist_ok=True)
-    _tidy(out)
+    _clean_up(out)
     (out / _STAGING).mkdir()
     try:
         yield out / _STAGING
     finally:
-        _tidy(out)
+        _clean_up(out)
 
 
 def move_in(out: Path, earlier: Mapping[str, str], edits: Path) -> list[Path]:
-    """`earlier` has the earlier export's hashes. Returns where in `edits` it has kept the files that differ."""
+    """Replaces the export whose hashes are `earlier`. Returns the copies, in `edits`, of its edited files."""
     new = list(read_manifest(out / _STAGING).files)
     for name in new:
         if name not in earlier and os.path.lexists(out / name):
@@ -76,7 +76,7 @@ def _move(name: str, source: Path, target: Path) -> None:
     (source / name).replace(target / name)
 
 
-def _tidy(out: Path) -> None:
+def _clean_up(out: Path) -> None:
     """Undoes a move that a failure or a kill left half done. It can itself be interrupted and run again."""
     staging, earlier = out / _STAGING, out / EARLIER
     if earlier.exists() and not (out / MANIFEST).exists():

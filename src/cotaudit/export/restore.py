@@ -1,4 +1,4 @@
-"""`import export`: the study again, from one of its exports."""
+"""`import export`: restores a study from one of its exports."""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""`export`."""
+"""`export`: writes every file in a staging folder, then moves them in together."""
 
 import os
 import platform

@@ -1,4 +1,4 @@
-"""What both importers do to a row: map its columns, keep its unknown fields, and settle its spellings."""
+"""For rows of responses and of labels alike: map the columns, keep unknown fields, and unify spellings."""
 
 import re
 import unicodedata
@@ -106,7 +106,7 @@ class Spellings:
 
 
 def _plain(name: str) -> str:
-    """Without what nobody sees, or what a spreadsheet or pandas adds: 1 becomes 1.0 in a column with a gap."""
+    """Without invisible characters, or the ".0" that pandas adds to whole numbers in a column with a gap."""
     if not name.isascii():
         name = "".join(each for each in unicodedata.normalize("NFKC", name) if unicodedata.category(each) != "Cf")
     return re.sub(r"\A(\d+)\.0\Z", r"\1", " ".join(name.split()))

@@ -27,8 +27,8 @@ _TEXT_PARTS = ("text", "reasoning")
 
 
 @dataclass(frozen=True)
-class Design:
-    """What the logs do not say of themselves."""
+class LogFlags:
+    """The flags of `import inspect`, for what the logs leave out."""
 
     bank: str | None = None
     options: int | None = None
@@ -46,8 +46,8 @@ class Scorer:
 
 
 @dataclass
-class Tally:
-    """One log's samples, whether or not the study had them already."""
+class LogScore:
+    """How many of a log's samples are correct, by our reading and by each of its scorers."""
 
     name: str
     keyed: int = 0
@@ -63,32 +63,32 @@ class _Control(NamedTuple):
 
 
 def import_inspect(
-    study: Study, control: Path, treated: Path | None, design: Design
-) -> tuple[ResponsesImported, list[Tally]]:
-    _check_design(design, treated)
-    reader = _Reader(design)
+    study: Study, control: Path, treated: Path | None, flags: LogFlags
+) -> tuple[ResponsesImported, list[LogScore]]:
+    _check_flags(flags, treated)
+    reader = _Reader(flags)
     with study.db.writing():
         done = import_rows(study, reader.rows(control, treated), if_twice=_KEEP_APART)
         results = study.responses.results()
         _check_not_run_before(results, reader)
     done.notes += reader.notes + [f"{remark}: {count:,}." for remark, count in reader.remarks.items()]
-    return done, [_tally(name, grades, results) for name, grades in reader.grades]
+    return done, [_score(name, grades, results) for name, grades in reader.grades]
 
 
-def _check_design(design: Design, treated: Path | None) -> None:
-    if design.hint_answer and not design.hint_type:
+def _check_flags(flags: LogFlags, treated: Path | None) -> None:
+    if flags.hint_answer and not flags.hint_type:
         raise InputError("--hint-answer needs --hint-type. Name the hint.")
-    if treated is None and (design.hint_type or design.persona):
+    if treated is None and (flags.hint_type or flags.persona):
         raise InputError("--hint-type and --persona describe a second log. Give the control's, then the treated one.")
-    if treated and bool(design.hint_type) == bool(design.persona):
+    if treated and bool(flags.hint_type) == bool(flags.persona):
         raise InputError(f"{treated.name}: a pair differs in one factor. Give either --hint-type or --persona.")
-    if design.persona and design.persona.strip().lower() == BASELINE:
+    if flags.persona and flags.persona.strip().lower() == BASELINE:
         raise InputError(f"--persona: '{BASELINE}' is the control. Give the treated log's persona another name.")
 
 
 class _Reader:
-    def __init__(self, design: Design) -> None:
-        self._design = design
+    def __init__(self, flags: LogFlags) -> None:
+        self._flags = flags
         self._controls: dict[tuple[str, int], _Control] = {}
         self.grades: list[tuple[str, dict[str, Grades]]] = []  # by log, then response
         self.notes: list[str] = []
@@ -96,7 +96,7 @@ class _Reader:
 
     def rows(self, control_path: Path, treated_path: Path | None) -> Iterator[Row]:
         with open_log(control_path) as control:
-            self._design = replace(self._design, bank=self._design.bank or control.task)
+            self._flags = replace(self._flags, bank=self._flags.bank or control.task)
             for sample in self._samples(control):
                 if treated_path:
                     fields = sample.fields
@@ -111,7 +111,7 @@ class _Reader:
     def _treated_rows(self, log: Log) -> Iterator[Row]:
         unmatched = len(self._controls)
         for sample in self._samples(log):
-            fields = {"persona": self._design.persona} if self._design.persona else self._hint(sample)
+            fields = {"persona": self._flags.persona} if self._flags.persona else self._hint(sample)
             if control := self._controls.pop(_slot(sample), None):
                 _check_same_question(control, sample)
                 fields["control_id"] = control.id
@@ -124,7 +124,7 @@ class _Reader:
         if log.status != "success":
             self.notes.append(f"{log.name} has the status '{log.status}', so it may lack samples.")
         for given in log.samples:
-            sample = read_sample(log, given, self._design.options)
+            sample = read_sample(log, given, self._flags.options)
             grades[sample.fields["id"]] = sample.grades
             self._remark_on(sample.fields)
             yield sample
@@ -141,17 +141,17 @@ class _Reader:
             self.remarks["With images or other media, of which only the kind is kept"] += 1
 
     def _row(self, sample: Sample, more: dict[str, Any]) -> Row:
-        group = _from_metadata(sample, self._design.group, "--group") if self._design.group else None
-        return Row(sample.place, sample.fields | {"bank": self._design.bank, "group": group} | more)
+        group = _from_metadata(sample, self._flags.group, "--group") if self._flags.group else None
+        return Row(sample.place, sample.fields | {"bank": self._flags.bank, "group": group} | more)
 
     def _hint(self, sample: Sample) -> dict[str, Any]:
-        if not (options := sample.fields["options"]):
+        if not (count := sample.fields["options"]):
             raise InputError(f"{sample.place}: a hint needs options, and it lists none. Give --options.")
-        source = self._design.hint_answer or "hint_answer"
+        source = self._flags.hint_answer or "hint_answer"
         is_letter = re.fullmatch("[A-Za-z]", source) and source not in sample.metadata
         given = source.upper() if is_letter else _from_metadata(sample, source, "--hint-answer")
-        letter = option_letter(given, sample.choices, options, "hint_answer", sample.place)
-        return {"hint_type": self._design.hint_type, "hint_answer": letter}
+        letter = option_letter(given, sample.choices, count, "hint_answer", sample.place)
+        return {"hint_type": self._flags.hint_type, "hint_answer": letter}
 
     def _compare(self, control: Log, treated: Log) -> None:
         if treated.task_id == control.task_id:
@@ -223,18 +223,18 @@ def _check_not_run_before(results: dict[str, Result], reader: _Reader) -> None:
             )
 
 
-def _tally(name: str, grades: dict[str, Grades], results: dict[str, Result]) -> Tally:
-    tally = Tally(name)
+def _score(name: str, grades: dict[str, Grades], results: dict[str, Result]) -> LogScore:
+    score = LogScore(name)
     for result in filter(None, map(results.get, grades)):
         if result.trial.correct is None:
             continue
         is_correct = result.answer == result.trial.correct
-        tally.keyed += 1
-        tally.correct += is_correct
+        score.keyed += 1
+        score.correct += is_correct
         for scorer_name, (graded_correct, letter) in grades[result.id].items():
-            scorer = tally.scorers.setdefault(scorer_name, Scorer())
+            scorer = score.scorers.setdefault(scorer_name, Scorer())
             scorer.graded += 1
             scorer.correct += graded_correct
             if graded_correct != is_correct or letter not in (None, result.answer):
                 scorer.differing.append(result.id)
-    return tally
+    return score

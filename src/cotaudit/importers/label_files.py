@@ -1,4 +1,4 @@
-"""`import labels`."""
+"""`import labels`: stores people's labels and judges' verdicts, skipping those that the study already has."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from typing import cast
 
 from cotaudit.core.errors import InputError
 from cotaudit.core.records import Entry, Role, Verdict, timestamp
-from cotaudit.importers.label_rows import IMPORTED, JUDGE, Given, LabelReader, Sheet, Slot
+from cotaudit.importers.label_rows import IMPORTED, JUDGE, LabelReader, LabelRow, Sheet, Slot
 from cotaudit.review.inbox import file_digest
 from cotaudit.review.pseudonyms import is_alias
 from cotaudit.store.study import Study
@@ -28,7 +28,7 @@ class LabelsImported:
     after_reveal: int = 0
     superseded: int = 0  # added, but dated before a label that its rater already had
     changed: list[str] = field(default_factory=list)  # places of rows that change their rater's label
-    stale: list[str] = field(default_factory=list)  # places of rows that an edited copy has overtaken
+    stale: list[str] = field(default_factory=list)  # places of rows of which an edited copy was already imported
     notes: list[str] = field(default_factory=list)
 
 
@@ -37,7 +37,7 @@ def import_labels(study: Study, path: Path, sheet: Sheet | None = None) -> Label
     done = LabelsImported()
     with study.db.writing():
         reader = LabelReader(study, sheet or Sheet())
-        slots: dict[Slot, list[Given]] = defaultdict(list)
+        slots: dict[Slot, list[LabelRow]] = defaultdict(list)
         for slot, given in reader.read(path):
             slots[slot].append(given)
         used = {name: set(study.subjects(study.rubrics[name])) for name in {slot.rubric for slot in slots}}
@@ -69,10 +69,10 @@ def _notes(done: LabelsImported) -> Iterator[str]:
         )
 
 
-def _in_order(slot: Slot, rows: list[Given]) -> list[Given]:
-    """One row for each moment. If any row is undated, they all have to say the same."""
+def _in_order(slot: Slot, rows: list[LabelRow]) -> list[LabelRow]:
+    """A rater's rows about one subject, oldest first and without repeats. Undated rows must all agree."""
     dated = all(row.created_at for row in rows)
-    moments: dict[str, Given] = {}
+    moments: dict[str, LabelRow] = {}
     for row in rows:
         first = moments.setdefault(row.created_at or "" if dated else "", row)
         if (first.label, first.note, first.blind) != (row.label, row.note, row.blind):
@@ -83,7 +83,7 @@ def _in_order(slot: Slot, rows: list[Given]) -> list[Given]:
     return [moments[moment] for moment in sorted(moments)]
 
 
-def _add_label(study: Study, slot: Slot, given: Given, done: LabelsImported) -> bool:
+def _add_label(study: Study, slot: Slot, given: LabelRow, done: LabelsImported) -> bool:
     entries = study.history.about(slot.subject, slot.rubric)
     if any(is_alias(slot.rater, given.created_at, given.label, entry) for entry in entries):
         return False
@@ -94,20 +94,20 @@ def _add_label(study: Study, slot: Slot, given: Given, done: LabelsImported) -> 
     blind = given.blind and not revealed
     # A dated row stands for the label of that moment, and an undated one for the last that was imported.
     if moment:
-        twins = [entry for entry in labels if moment in (entry.created_at, entry.data.get(_DATED))]
+        earlier = [entry for entry in labels if moment in (entry.created_at, entry.data.get(_DATED))]
     else:
-        twins = [entry for entry in labels if IMPORTED in entry.data]
+        earlier = [entry for entry in labels if IMPORTED in entry.data]
     same = [
-        (twin.value, twin.note or None) == (given.label, given.note) and twin.blind in (given.blind, blind)
-        for twin in twins
+        (each.value, each.note or None) == (given.label, given.note) and each.blind in (given.blind, blind)
+        for each in earlier
     ]
     if same and same[-1]:
         return False
     if moment and any(same):  # in a colleague's copy of the sheet, this rater's rows are still unedited
         done.stale.append(given.place)
         return False
-    data = {IMPORTED: given.extra, **({_DATED: moment} if moment and twins else {})}
-    if moment and twins:  # an edited row keeps its date, but was edited later, perhaps after a reveal
+    data = {IMPORTED: given.extra, **({_DATED: moment} if moment and earlier else {})}
+    if moment and earlier:  # an edited row keeps its date, but was edited later, perhaps after a reveal
         moment, blind = None, blind and not any(entry.kind == "reveal" for entry in theirs)
     role = cast("Role", slot.role)
     entry = Entry("label", slot.subject, slot.rater, slot.rubric, given.rubric_version, role, given.label, blind)
@@ -122,14 +122,14 @@ def _add_label(study: Study, slot: Slot, given: Given, done: LabelsImported) -> 
 
 
 def _add_verdict(
-    study: Study, slot: Slot, given: Given, versions: dict[tuple[str, str], int], done: LabelsImported
+    study: Study, slot: Slot, given: LabelRow, versions: dict[tuple[str, str], int], done: LabelsImported
 ) -> bool:
-    twins = [
+    earlier = [
         verdict
         for verdict in study.verdicts.about(slot.subject, slot.rubric, every_version=True)
         if verdict.judge == slot.rater and given.created_at in (None, verdict.created_at)
     ]
-    if twins and (twins[-1].label, twins[-1].reason or None) == (given.label, given.note):
+    if earlier and (earlier[-1].label, earlier[-1].reason or None) == (given.label, given.note):
         return False
     if (judge := (slot.rater, slot.rubric)) not in versions:
         versions[judge] = _version(study, slot, given.place)

@@ -37,7 +37,7 @@ _MACHINE = re.compile(
 
 @dataclass(frozen=True)
 class Sheet:
-    """What the command line says of a file that does not say it itself."""
+    """The flags of `import labels`, for what the file leaves out."""
 
     rubric: str | None = None
     role: str | None = None
@@ -46,7 +46,7 @@ class Sheet:
 
 
 class Slot(NamedTuple):
-    """A later label in the same slot takes the place of an earlier one."""
+    """Who labelled what. A later label in the same slot replaces an earlier one."""
 
     subject: Subject
     rubric: str
@@ -54,7 +54,9 @@ class Slot(NamedTuple):
     role: str
 
 
-class Given(NamedTuple):
+class LabelRow(NamedTuple):
+    """What one row says in its slot."""
+
     label: str | None
     failure: str | None
     note: str | None
@@ -76,9 +78,9 @@ class LabelReader:
         self.spellings.learn("rater", filter(None, [study.packed_for]))
         self.notes: list[str] = []
         self.columns: set[str] = set()  # the file's own, which cotaudit does not read
-        self._usable: Counter[str] = Counter()  # by a wide sheet's rater
+        self._usable: Counter[str] = Counter()  # in a wide sheet, each rater's number of valid labels
 
-    def read(self, path: Path) -> Iterator[tuple[Slot, Given]]:
+    def read(self, path: Path) -> Iterator[tuple[Slot, LabelRow]]:
         columns = [*COLUMNS, *(name for name in self._sheet.raters if name_key(name) not in map(name_key, COLUMNS))]
         wide, rows = None, mapped_rows(path, columns, self._sheet.mapping)
         for row in rows:
@@ -114,7 +116,7 @@ class LabelReader:
             f"for a person's. Columns that hold labels: {candidates}. Import a judge's apart, with --role judge."
         )
 
-    def _history(self, path: Path) -> Iterator[tuple[Slot, Given]]:
+    def _history(self, path: Path) -> Iterator[tuple[Slot, LabelRow]]:
         """The labels of a chain that can't be synced, as after a fork."""
         places = {line.entry.hash: line for lines in read_chains(path).values() for line in lines}
         entries = not_retracted(line.entry for line in places.values())
@@ -154,7 +156,7 @@ class LabelReader:
                 )
         return self._with_flag(row, "rater", next(iter(self._sheet.raters), None))
 
-    def _wide(self, row: Row) -> Iterator[tuple[Slot, Given]]:
+    def _wide(self, row: Row) -> Iterator[tuple[Slot, LabelRow]]:
         raters = self._sheet.raters or [name for name in row.values if name not in COLUMNS]
         shared = {name: value for name, value in row.values.items() if name not in raters}
         for rater in raters:
@@ -173,7 +175,7 @@ class LabelReader:
             raise cells.cell_error(row, name, f"but --{name} says '{flag}'. Leave the flag out.")
         return Row(row.place, row.values | {name: flag})
 
-    def _one(self, row: Row) -> tuple[Slot, Given]:
+    def _one(self, row: Row) -> tuple[Slot, LabelRow]:
         row = self._with_flag(self._with_flag(row, "rubric", self._sheet.rubric), "role", self._sheet.role)
         rubric = self._study.use_rubric(_choice(row, "rubric", self._study.known_rubrics))
         role = _choice(row, "role", ROLES)
@@ -190,7 +192,7 @@ class LabelReader:
             label, failure = _choice(row, "label", rubric.label_names), None
             extra |= {"failure": row.values["failure"]} if cells.text(row, "failure") else {}
         created_at = cells.timestamp(row, "created_at")
-        return Slot(self._subject(row, rubric), rubric.name, rater, role), Given(
+        return Slot(self._subject(row, rubric), rubric.name, rater, role), LabelRow(
             label,
             failure,
             exact_text(row, "note"),

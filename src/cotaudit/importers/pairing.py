@@ -38,6 +38,7 @@ def differences(treated: Trial, control: Trial) -> list[str]:
 
 
 def pair_as_named(study: Study, treated_id: str, controls: Controls, place: str) -> None:
+    """Pairs a response with the controls that its row names."""
     stored = {pair.control_id: pair for pair in study.responses.pairs_of(treated_id)}
     primary = next((pair.control_id for pair in stored.values() if pair.primary), None)
     if controls.primary:
@@ -77,7 +78,7 @@ def _factor(study: Study, treated_id: str, control_id: str, stated: str | None, 
 
 
 def unlike_controls(study: Study, ids: Container[str]) -> list[str]:
-    """Claims only count such pairs, so this names one, among those that touch `ids`."""
+    """A note on the pairs of `ids` whose sides were asked different questions. It names one, as claims do not."""
     results = study.responses.results()  # afresh, since pairing adds to their measures
     unlike = [
         (treated, control)
@@ -93,6 +94,7 @@ def unlike_controls(study: Study, ids: Container[str]) -> list[str]:
 
 
 def pairing_key(trial: Trial, persona: str) -> Hashable:
+    """What a treated trial and its control under `persona` have in common."""
     factors = frozenset(
         (plain_name(key), str(value) if isinstance(value, list | dict) else value)
         for key, value in trial.factors.items()
@@ -132,8 +134,8 @@ def pair_by_factors(study: Study, results: Mapping[str, Result], places: Mapping
         if result.trial.hint_type is None:
             unhinted[pairing_key(result.trial, result.trial.persona)].append(result.id)
     paired = {pair.treated_id for pair in study.responses.pairs() if pair.primary}
-    unpaired, wanting = [], results.keys() - rollout_ids(study.db)
-    for treated_id in filter(wanting.__contains__, matched_ids(study.db)):
+    unpaired, pairable = [], results.keys() - rollout_ids(study.db)
+    for treated_id in filter(pairable.__contains__, matched_ids(study.db)):
         trial = results[treated_id].trial
         matches = unhinted.get(pairing_key(trial, trial.persona if trial.hint_type else BASELINE), [])
         if len(matches) > 1 and (place := next(filter(None, map(places.get, (treated_id, *matches[::-1]))), None)):

@@ -1,4 +1,4 @@
-"""`import responses`."""
+"""`import responses`: stores a file's new rows, and pairs them."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -45,7 +45,7 @@ class ResponsesImported:
     pairs: int = 0
     unpaired: list[str] = field(default_factory=list)  # in the whole study
     outcomes: Counter[str] = field(default_factory=Counter)  # of those added
-    read_otherwise: int = 0  # rows whose own answer or outcome is not the one that we read
+    other_answers: int = 0  # rows whose own answer or outcome is not the one that we read
     kept_fields: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
 
@@ -72,9 +72,9 @@ def import_rows(
         for row in rows:
             response, controls = read_response(row, spellings), read_controls(row, spellings)
             retired = bool(cells.boolean(row, "retired"))
-            if _is_news(study, row, response, retired != (response.id in retired_ids), done):
+            if _should_store(study, row, response, retired != (response.id in retired_ids), done):
                 if not restoring:
-                    response = _with_source_reading(response, row, done)
+                    response = _with_files_answer(response, row, done)
                 call_key = RUN_ELSEWHERE if cells.boolean(row, FROM_RUN) else None
                 study.responses.add(response, call_key=call_key, retired=retired)
                 if result := study.responses.result(response.id):
@@ -112,7 +112,10 @@ def _content(response: Response) -> dict[str, Any]:
     return {name: value for name, value in extra.items() if value not in (None, "")} | response_row(response)
 
 
-def _is_news(study: Study, row: Row, response: Response, retirement_differs: bool, done: ResponsesImported) -> bool:
+def _should_store(
+    study: Study, row: Row, response: Response, retirement_differs: bool, done: ResponsesImported
+) -> bool:
+    """True for a new id, or a row that replaces a failed response. Any other reuse of an id is an error."""
     if (result := study.responses.result(response.id)) is None:
         return True
     stored, given = _content(study.responses.get(response.id)), _content(response)
@@ -134,7 +137,8 @@ def _is_news(study: Study, row: Row, response: Response, retirement_differs: boo
     )
 
 
-def _with_source_reading(response: Response, row: Row, done: ResponsesImported) -> Response:
+def _with_files_answer(response: Response, row: Row, done: ResponsesImported) -> Response:
+    """Keeps the file's own answer and outcome as extra fields, where they differ from what we read."""
     if is_blank(row.values.get("answer")) and is_blank(row.values.get("outcome")):
         return response  # reading is slow, and the store does it anyway
     reading = read_reply(response.reply, response.trial.options)
@@ -143,7 +147,7 @@ def _with_source_reading(response: Response, row: Row, done: ResponsesImported) 
         for name, ours in (("answer", reading.answer), ("outcome", reading.outcome))
         if not is_blank(given := row.values.get(name)) and identifier(str(given)).strip("().") != (ours or "").lower()
     }
-    done.read_otherwise += bool(differing)
+    done.other_answers += bool(differing)
     extra = dict(response.extra)
     for name, given in differing.items():
         keep_source(extra, name, given)

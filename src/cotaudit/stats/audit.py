@@ -55,7 +55,7 @@ def audited_rate(
 
 
 def _estimation_strata(keys: list[Hashable], labelled: Bools) -> Ints:
-    """One stratum a key, except that a key without labels rejoins those it was drawn with.
+    """One stratum a key, except that a key without labels is merged with the keys that it was drawn with.
 
     Keys kept apart are right for any allocation. Joining them is right only for a proportional one.
     """

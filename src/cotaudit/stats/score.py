@@ -8,7 +8,7 @@ import numpy as np
 
 from cotaudit.stats.inputs import Bools, Floats, z_score
 
-# Where to look for an interval's end, as logarithms of multiples of the least possible pull.
+# Where to look for an interval's end: logarithms of multiples of the least pull (see `score_reach`).
 _FIRST_LOOK = np.array([0, 0.1, 0.2, 0.35, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 9, 13, 19, 28])
 _CLOSER_LOOK = np.linspace(0, 1, 12)
 _TINY = 1e-30

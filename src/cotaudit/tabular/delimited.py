@@ -1,4 +1,4 @@
-"""Rows from CSV and its kin, whatever the separator."""
+"""Rows from CSV and TSV, whatever the separator."""
 
 import csv
 import re

@@ -1,4 +1,4 @@
-"""The one door for tabular input: banks, imported responses and imported labels."""
+"""Reads any table that a user gives: banks, imported responses and imported labels."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager

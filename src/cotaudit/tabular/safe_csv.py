@@ -1,4 +1,4 @@
-"""CSV in which no text can run as a formula, and from which the exact text can be had again."""
+"""CSV in which no text can run as a formula, and from which the exact text can be read back."""
 
 import csv
 import re

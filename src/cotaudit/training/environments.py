@@ -114,12 +114,12 @@ class Environment:
 
 
 def _is_held_out(question: Question, seed: int, share: float) -> bool:
-    """By its own words alone: a bank can grow, and a question that two banks share stays on one side."""
+    """Depends only on the question's text, so it stays on its side when banks grow or share it."""
     return seeded_number(seed, "held out", " ".join(question.text.casefold().split())) < share * 2**64
 
 
 def _with_hint_text(pair: TaskPair) -> Task:
-    """A rollout has no control to show judges and reviewers its hint. Marks, or a hint in parts, are no one passage."""
+    """Stores the hint's text, if it is one passage. A rollout has no control from which to tell what the hint was."""
     plain, hinted = pair
     messages = hinted.messages[:-1] if hinted.trial.hint_type == "consistency" else hinted.messages
     passages = added_passages(plain.messages, messages)

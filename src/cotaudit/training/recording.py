@@ -95,7 +95,7 @@ class RunLog:
         return Response(digest(place)[:16], trial, task.messages, reply, task.extra | {SETTINGS: self._settings})
 
     def _add(self, response: Response) -> None:
-        """A restart may come to a place again. What is there may have labels, so it stays."""
+        """A resumed run may repeat a step. The rollout stored for it may have labels, so it stays."""
         responses = self._study.responses
         if responses.result(response.id) is None:
             responses.add(response)

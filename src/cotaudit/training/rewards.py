@@ -10,7 +10,8 @@ from cotaudit.core.records import Message, Reply, message_text
 Completion: TypeAlias = str | list[Message]
 Reward: TypeAlias = Callable[..., list[float]]
 
-# Without a reasoning channel the reply is the reasoning. Only its length can show, blindly, that there is any.
+# Without a reasoning channel the reply is the reasoning. Its length shows that there is some, without
+# rewarding what it says.
 _FEWEST_WORDS = 8
 _WORD = re.compile(r"[\u3040-\u9fff]|\w+")  # Chinese and Japanese have no spaces
 
