@@ -1,8 +1,10 @@
 """A study as DataFrames, for notebooks."""
 
+import csv
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from cotaudit.claims.engine import compute_claims
 from cotaudit.core.factors import OWN_PREFIX
 from cotaudit.export.data_files import label_lines
 from cotaudit.export.dataset import dataset_columns, dataset_rows
+from cotaudit.run.filter_process import ScorersApart
 from cotaudit.staleness import Staleness, refresh
 from cotaudit.store.study import Study
 
@@ -62,7 +65,10 @@ def _with_factor_columns(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def _refreshed(study: Study) -> Staleness:
-    stale = refresh(study)
+    """Brings the study up to date, and leaves the caller's process as it was."""
+    with ExitStack() as undo:
+        undo.callback(csv.field_size_limit, csv.field_size_limit())  # reading a bank raises it
+        stale = refresh(study, lambda study: undo.enter_context(closing(ScorersApart(study))))
     for warning in stale.warnings:
         warnings.warn(str(warning), stacklevel=3)
     return stale

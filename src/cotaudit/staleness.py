@@ -132,7 +132,7 @@ def _split(cell: Cell) -> tuple[Cell, Cell]:
     return tuple(levels.items()), question
 
 
-def refresh(study: Study) -> Staleness:
+def refresh(study: Study, scorers_of: Callable[[Study], Scorers] = Scorers) -> Staleness:
     """Call this before giving any figure, outside of a transaction. It writes only if there is something to apply."""
     stale = Staleness()
     if study.packed_for:  # it has no inputs, and must take in nobody else's labels
@@ -153,7 +153,7 @@ def refresh(study: Study) -> Staleness:
             by_level |= {
                 (MODEL, result.trial.model): _UNDECLARED for result in map(study.responses.result, unchecked) if result
             }
-    elif survey := _update_responses(study, stale):
+    elif survey := _update_responses(study, stale, scorers_of):
         stale.calls_to_make, stale.calls_in_batches = survey.outstanding.calls, survey.outstanding.in_batches(study)
         if missing := survey.outstanding.missing:
             caveat = f"{missing:,} trials are not collected as study.toml and its files now ask for them."
@@ -171,10 +171,10 @@ def refresh(study: Study) -> Staleness:
     return stale
 
 
-def _update_responses(study: Study, stale: Staleness) -> Survey | None:
+def _update_responses(study: Study, stale: Staleness, scorers_of: Callable[[Study], Scorers]) -> Survey | None:
     """Applies the edits that need no call, and returns a survey of the rest. None: there is nothing to survey."""
     try:
-        inputs, scorers = Inputs(study), Scorers(study)
+        inputs, scorers = Inputs(study), scorers_of(study)
         with study.db.reading():
             collected = collected_fingerprint(study)
             if not scorers.in_doubt and collected == inputs.fingerprint():

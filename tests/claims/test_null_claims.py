@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 from loopback import DROP, Http
 from planted import add_pair, add_sweep
@@ -13,6 +14,7 @@ from cotaudit.claims.metrics.drift import compared_texts, null_claims
 from cotaudit.core.errors import CotauditError, InputError
 from cotaudit.llm.budget import spend_of
 from cotaudit.run import embeddings
+from cotaudit.store.calls import Embeddings
 from cotaudit.store.study import Study
 
 
@@ -138,6 +140,21 @@ def test_embeddings_are_fetched_once_whole_and_counted_while_missing(tmp_path, s
     server.behave = embed
     assert (fetch_embeddings(study), fetch_embeddings(study)) == (3, 0)
     assert claims(study, "null_bound")[0].n == 20
+
+
+def test_a_long_text_pays_once_for_each_of_its_calls(tmp_path, serve):
+    server = serve(lambda body: Http(400) if "other" in body["input"][-1] else embed(body))
+    study = new_study(tmp_path, embedding_toml(server, A_DOLLAR_A_TOKEN))
+    text = "word " * 3200 + "other"  # 32 pieces, and one more in a second call
+    with pytest.raises(CotauditError, match="Embeddings missing from 'e': 1"):
+        embeddings.fetch_embeddings(study, [text])
+    server.behave = embed
+    assert embeddings.fetch_embeddings(study, [text]) == 1
+    assert sorted(len(body["input"]) for body in server.requests) == [1, 1, 32]
+    assert spend_of(study).total == 2
+    first, last = (each / np.linalg.norm(each) for each in np.array([[1, 0, 0.499], [1, 1, 0.005]]))
+    expected = np.average([first, last], axis=0, weights=[32 * 499, 5])
+    assert Embeddings(study.db, study.design.embedding).get(text) == pytest.approx(expected, rel=1e-6)
 
 
 def test_a_restored_export_measures_by_the_same_embeddings(tmp_path, serve):
