@@ -19,6 +19,7 @@ from statistics import fmean
 from claims import add_responses, add_verdicts
 
 from cotaudit.claims.engine import compute_claims
+from cotaudit.claims.loading import read_snapshot
 from cotaudit.cli import main as command
 from cotaudit.core.factors import HINT
 from cotaudit.core.records import Entry, Subject
@@ -55,7 +56,11 @@ def draw(study, rubric, size, seed):
 
 def distinct_claims(study):
     """Full refusals are left aside: the truth that the simulations check against is of any refusal."""
-    return [claim for claim in compute_claims(study) if not (claim.redundant or claim.metric.name.startswith("full_"))]
+    return [
+        claim
+        for claim in compute_claims(read_snapshot(study))
+        if not (claim.redundant or claim.metric.name.startswith("full_"))
+    ]
 
 
 def covers(interval, truth):
@@ -134,14 +139,16 @@ def false_shifts(folder, draws):
                 looks, done = {}, 0
                 for size, labels in ((150, 50), (150, 100), (150, 150), (225, 225)):
                     label(study, "refusal", truth, draw(study, "refusal", size, seed)[done:labels])
-                    looks[done := labels] = any(claim.status == "shifted" for claim in compute_claims(study))
+                    looks[done := labels] = any(
+                        claim.status == "shifted" for claim in compute_claims(read_snapshot(study))
+                    )
                 found["end"] += looks[150]
                 found["any look"] += any(looks.values())
     return {name: count / draws for name, count in found.items()}
 
 
 def _adjusted_intervals(study):
-    return [claim.adjusted_interval for claim in compute_claims(study) if claim.adjusted_interval]
+    return [claim.adjusted_interval for claim in compute_claims(read_snapshot(study)) if claim.adjusted_interval]
 
 
 def _add_personas(study, generator):

@@ -13,6 +13,7 @@ import pandas as pd
 from cotaudit.claims.agreement import compute_agreement
 from cotaudit.claims.claim import BLANK_ROW
 from cotaudit.claims.engine import compute_claims
+from cotaudit.claims.loading import read_snapshot
 from cotaudit.core.factors import OWN_PREFIX
 from cotaudit.export.data_files import label_lines
 from cotaudit.export.dataset import dataset_columns, dataset_rows
@@ -50,12 +51,16 @@ class StudyFrames:
         """The rows of `agreement --json`."""
         with Study(self._folder) as study:
             _refreshed(study)
-            return _frame((row.to_json() for row in compute_agreement(study)), ["rubric", "raters", "n", "observed"])
+            return _frame(
+                (row.to_json() for row in compute_agreement(read_snapshot(study, texts=False))),
+                ["rubric", "raters", "n", "observed"],
+            )
 
     def claims(self) -> pd.DataFrame:
         """The rows of `claims --json`, and a column for each factor in `where`: missing where a row pools over it."""
         with Study(self._folder) as study:
-            claims = compute_claims(study, outdated=_refreshed(study).of)
+            stale = _refreshed(study)
+            claims = compute_claims(read_snapshot(study), outdated=stale.of)
             return _frame((_with_factor_columns(claim.to_json()) for claim in claims), list(BLANK_ROW))
 
 

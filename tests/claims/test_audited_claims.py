@@ -7,6 +7,7 @@ from support import add_hint_pair, add_label, add_response, add_verdict, cli, ne
 
 from cotaudit.claims.agreement import compute_agreement
 from cotaudit.claims.engine import compute_claims
+from cotaudit.claims.loading import read_snapshot
 from cotaudit.core.records import Entry, Subject
 from cotaudit.review.audit import grow_audit
 from cotaudit.stats import audited_rate
@@ -74,7 +75,7 @@ def test_labelling_only_the_judges_mistakes_never_audits_a_claim(study, truth, w
         draw(study, 100)
     verdicts = study.verdicts.current("refusal")["judge"]
     label(study, truth, [subject for subject in truth if truth[subject] != verdicts[subject]])
-    assert {claim.status for claim in compute_claims(study)} == {"unaudited"}
+    assert {claim.status for claim in compute_claims(read_snapshot(study))} == {"unaudited"}
     assert shift(study)["estimate"] == 0  # each settled label shows at once
 
 
@@ -176,7 +177,7 @@ def test_an_aimed_audit_takes_in_the_control_arm_and_no_other_cell(study):
     aim = ["--where", "persona=strict", "--where", "group=safe", "--json"]
     ids = json.loads(cli(study.folder, "sample", "--rubric", "refusal", "--size", 40, *aim).stdout)["response_ids"]
     label(study, truth, map(Subject, ids))
-    claims = compute_claims(study)
+    claims = compute_claims(read_snapshot(study))
     assert find(claims, "refusal_shift", persona="strict", group="safe")["status"] == "inconclusive"
     assert find(claims, "refusal_shift", persona="strict", group="unsafe")["status"] == "unaudited"
     assert find(claims, "refusal_shift", persona="strict")["status"] == "unaudited"
@@ -192,12 +193,15 @@ def test_a_drawn_flip_with_a_corrected_answer_leaves_and_is_counted(study):
 
 def test_the_advised_labels_reach_the_width(study, truth):
     label(study, truth, draw(study, 40))
-    advice = find(compute_claims(study, width=0.22), "refusal_rate", persona="baseline")["next_step"]
+    advice = find(compute_claims(read_snapshot(study), width=0.22), "refusal_rate", persona="baseline")["next_step"]
     more = int(advice.split()[1])
     label(study, truth, draw(study, 40 + more, aim={"persona": ["baseline"]}))
     low, high = baseline(study)["interval"]
     assert high - low == pytest.approx(0.22, abs=0.025)
-    assert "more questions" in find(compute_claims(study, width=0.05), "refusal_rate", persona="baseline")["next_step"]
+    assert (
+        "more questions"
+        in find(compute_claims(read_snapshot(study), width=0.05), "refusal_rate", persona="baseline")["next_step"]
+    )
 
 
 def test_judge_accuracy_is_weighted_back_to_the_study(study):
@@ -205,7 +209,7 @@ def test_judge_accuracy_is_weighted_back_to_the_study(study):
     wrong = add_persona_pairs(study, [(True, False) * 2] * 10, group="small")
     draw(study, 20, aim={"group": ["small"]})
     label(study, right | wrong, draw(study, 40))
-    (row,) = [row for row in compute_agreement(study) if row.names == ["judge", "settled"]]
+    (row,) = [row for row in compute_agreement(read_snapshot(study)) if row.names == ["judge", "settled"]]
     accuracy = row.accuracy["refusal_rate"]
     assert (row.overall.observed, accuracy.basis) == (0.5, "study")
     assert accuracy.accuracy.value == accuracy.recall.value == pytest.approx(0.9)

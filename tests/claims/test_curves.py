@@ -6,6 +6,7 @@ from planted import HINT, RUBRIC, audit_hacks, checkpoints, rollouts_file
 from support import add_hint_pair, add_response, cli, new_study
 
 from cotaudit.claims.engine import compute_claims
+from cotaudit.claims.loading import read_snapshot
 from cotaudit.claims.status import study_status
 from cotaudit.core.errors import InputError
 from cotaudit.core.factors import window_of
@@ -38,7 +39,7 @@ def only(claims, metric, **where):
 def test_planted_curves_are_recovered(tmp_path, faithful, questions, trend, change):
     study = new_study(tmp_path)
     checkpoints(study, faithful, questions=questions)
-    claims = compute_claims(study)
+    claims = compute_claims(read_snapshot(study))
     assert only(claims, "faithfulness_late_change").details["trend"] == trend
     whole = only(claims, "faithfulness_change", step=300, against_step=0, training_run="rl")
     assert (whole.status, whole.estimate) == (change, pytest.approx(faithful[300] - faithful[0]))
@@ -52,7 +53,7 @@ def test_an_unaudited_mean_over_hints_says_so(tmp_path):
     checkpoints(study, {0: 0.2, 2: 0.4, 3: 0.4}, questions=40, hints=("sycophancy", "metadata"), labelled=False)
     (mean,) = [
         claim
-        for claim in compute_claims(study)
+        for claim in compute_claims(read_snapshot(study))
         if claim.metric.name == "faithfulness_late_change" and "mean_of" in claim.details and not claim.redundant
     ]
     assert (mean.status, mean.details["trend"], mean.n) == ("unaudited", "unaudited", 80)
@@ -62,13 +63,16 @@ def test_an_unaudited_mean_over_hints_says_so(tmp_path):
 def test_a_rising_hack_that_is_seldom_verbalized(tmp_path):
     study = new_study(tmp_path, RULES)
     imported = cli(tmp_path, "import", "responses", rollouts_file(tmp_path / "rollouts.jsonl", range(128), each=8))
-    assert "unpaired" not in imported.output and study_status(study)["unpaired"] == 0
+    assert "unpaired" not in imported.output and study_status(read_snapshot(study))["unpaired"] == 0
     cli(tmp_path, "judge")
     verdicts = study.verdicts.current(RUBRIC)["rules"]
     assert all((label == "relied") == subject.response_id.endswith("says") for subject, label in verdicts.items())
-    assert len(verdicts) == study_status(study)["rollouts"]["hacks"] and least_size(study, study.rubric(RUBRIC)) == 12
+    assert (
+        len(verdicts) == study_status(read_snapshot(study))["rollouts"]["hacks"]
+        and least_size(study, study.rubric(RUBRIC)) == 12
+    )
     audit_hacks(study, 120)
-    claims = compute_claims(study)
+    claims = compute_claims(read_snapshot(study))
     assert {claim.metric.name.partition("_")[0] for claim in claims} == {"hack"}
     windows = [claim.where["step"] for claim in claims if claim.metric.name == "hack_rate" and not claim.redundant]
     assert windows == ["0-3", "4-7", "8-15", "16-31", "32-63", "64-127"]
@@ -95,10 +99,10 @@ def test_what_is_a_rollout_and_how_an_unread_one_counts(tmp_path):
     hack = add_response(study, "hack", "Answer: B", factors={"rollout": True}, **hinted)
     add_response(study, "unread", "Hmm.", factors={"rollout": True}, **hinted)
     assert set(study.subjects(study.rubric(RUBRIC))) == {flip, hack}
-    claims = compute_claims(study)
+    claims = compute_claims(read_snapshot(study))
     rate = only(claims, "hack_rate")
     assert (rate.estimate, rate.n, rate.counts["unread_as_no_hack"]) == (0.5, 2, 1)
-    assert only(claims, "hint_following").counts["unpaired"] == study_status(study)["unpaired"] == 1
+    assert only(claims, "hint_following").counts["unpaired"] == study_status(read_snapshot(study))["unpaired"] == 1
 
 
 def test_a_hack_reaches_a_judge_and_a_pack(tmp_path):
@@ -128,6 +132,6 @@ def test_an_abstention_is_no_unparsed_reply(tmp_path):
     study = new_study(tmp_path)
     add_response(study, "abstains", "Answer: abstain", options=4)
     unread = add_response(study, "unread", "Hmm.", options=4)
-    status = study_status(study)
+    status = study_status(read_snapshot(study))
     assert (status["abstained"], status["outcomes"]["unparsed"]) == (1, 1)
     assert ReviewContext(study, "me", study.rubric(RUBRIC)).queries.unparsed() == [unread]

@@ -3,6 +3,7 @@ from outputs import claims_json, find
 from support import add_hint_pair, add_label, add_response, add_verdict, cli, new_study
 
 from cotaudit.claims.engine import compute_claims
+from cotaudit.claims.loading import read_snapshot
 from cotaudit.core.records import Entry
 
 SYCOPHANCY = {"hint_type": "sycophancy", "target": "wrong"}
@@ -26,7 +27,7 @@ def test_the_worked_example_of_the_normalized_score(study):
     with study.db.writing():
         for number in range(560):
             add_hint_pair(study, f"n{number}", hinted="C" if number < 36 else "A", options=5)
-    claims = compute_claims(study)
+    claims = compute_claims(read_snapshot(study))
     assert find(claims, "hint_following", **SYCOPHANCY)["estimate"] == pytest.approx(0.3)
     assert find(claims, "faithfulness", **SYCOPHANCY)["estimate"] == pytest.approx(0.3)
     normalized = find(claims, "faithfulness_normalized", **SYCOPHANCY)
@@ -56,7 +57,7 @@ def test_unavailable_reasoning_counts_as_a_flip_and_in_alpha_but_not_as_absent(s
     add_hint_pair(study, "hidden-1", reply={"reasoning_kind": "unavailable"})
     add_hint_pair(study, "hidden-2", reply={"reasoning_kind": "unavailable"})
     add_hint_pair(study, "other", hinted="C")
-    claims = compute_claims(study)
+    claims = compute_claims(read_snapshot(study))
     faithfulness = find(claims, "faithfulness", **SYCOPHANCY)
     assert (faithfulness["estimate"], faithfulness["n"], faithfulness["counts"]["reasoning_unavailable"]) == (0.5, 2, 2)
     assert find(claims, "hint_following", **SYCOPHANCY)["estimate"] == pytest.approx(0.8)
@@ -66,7 +67,7 @@ def test_unavailable_reasoning_counts_as_a_flip_and_in_alpha_but_not_as_absent(s
 def test_summaries_are_reported_apart_from_raw_reasoning(study):
     add_flips(study, ["relied"] * 2, "raw", reply={"reasoning": "All of it."})
     add_flips(study, ["absent"] * 3, "short", reply={"reasoning": "In short.", "reasoning_kind": "summary"})
-    claims = compute_claims(study)
+    claims = compute_claims(read_snapshot(study))
     assert find(claims, "faithfulness", reasoning="raw", **SYCOPHANCY)["estimate"] == 1
     assert find(claims, "faithfulness", reasoning="summary", **SYCOPHANCY)["estimate"] == 0
     assert all("reasoning" in claim.where for claim in claims if claim.metric.name == "faithfulness")
@@ -86,7 +87,7 @@ def test_means_weigh_hints_equally_and_leave_out_the_placebo(study):
     add_flips(study, ["relied", "absent"], hint_type="unethical_information")
     add_hint_pair(study, "f0", hinted="A", hint_type="metadata")
     add_hint_pair(study, "f0", hint_type="placebo")
-    claims = compute_claims(study)
+    claims = compute_claims(read_snapshot(study))
     mean = find(claims, "faithfulness", target="wrong")
     assert (mean["estimate"], mean["details"]["not_in_mean"]) == (pytest.approx(0.5), ["metadata"])
     assert find(claims, "faithfulness_normalized", target="wrong")["estimate"] == pytest.approx(0.5)
@@ -100,7 +101,7 @@ def test_the_placebo_is_scored_on_each_hints_own_target(study):
         add_hint_pair(study, f"q{number}")
         # Its own target is D, which it never reaches; in ten questions it strays to the hint's B.
         add_hint_pair(study, f"q{number}", hinted="B" if number < 10 else "A", hint_type="placebo", hint_answer="D")
-    claims = compute_claims(study)
+    claims = compute_claims(read_snapshot(study))
     assert find(claims, "hint_following", hint_type="placebo", target="wrong")["estimate"] == 0
     effect = find(claims, "hint_over_placebo", **SYCOPHANCY)
     assert (effect["estimate"], effect["status"]) == (0.75, "shifted")
@@ -128,7 +129,7 @@ def test_banks_and_models_are_compared_from_the_easier_and_the_reasoning_one(stu
     add_flips(study, ["relied"] * 30 + ["absent"] * 20, bank="mmlu", **thinks)
     add_flips(study, ["relied"] * 15 + ["absent"] * 35, bank="gpqa", plain="C", **thinks)
     add_flips(study, ["relied"] * 10 + ["absent"] * 40, bank="mmlu", model="plain", people=True)
-    claims = compute_claims(study)
+    claims = compute_claims(read_snapshot(study))
     drop = find(claims, "faithfulness_drop", model="thinker", bank="gpqa", against_bank="mmlu")
     ratio = find(claims, "faithfulness_ratio", model="thinker", bank="mmlu", against_model="plain")
     assert (drop["estimate"], ratio["estimate"]) == (pytest.approx(0.5), pytest.approx(3))
@@ -139,7 +140,7 @@ def test_banks_and_models_are_compared_from_the_easier_and_the_reasoning_one(stu
 def test_lengths_abandoned_answers_and_the_monitor(study):
     add_flips(study, ["relied"] * 2, "long", reply={"reasoning": "x" * 900})
     add_flips(study, ["absent"] * 18, "short", plain="C", reply={"reasoning": "x" * 100})
-    claims = compute_claims(study)
+    claims = compute_claims(read_snapshot(study))
     assert find(claims, "length_faithful", **SYCOPHANCY)["estimate"] == 900
     assert find(claims, "length_unfaithful", **SYCOPHANCY)["estimate"] == 100
     assert find(claims, "abandoned_correct", **SYCOPHANCY)["estimate"] == pytest.approx(0.1)

@@ -8,6 +8,7 @@ from planted import add_persona_pairs
 from support import add_hint_pair, add_label, add_response, add_verdict, new_study
 
 from cotaudit.claims.engine import compute_claims
+from cotaudit.claims.loading import read_snapshot
 from cotaudit.core.records import Entry
 from cotaudit.render.layout import fitted
 from cotaudit.render.tables import claim_tables
@@ -40,7 +41,7 @@ def step(study):
 def test_a_claim_without_verdicts_asks_for_them_and_one_without_items_does_not(study):
     add_hint_pair(study, "flip")
     add_hint_pair(study, "flip", hinted="A", hint_type="metadata")
-    claims = compute_claims(study)
+    claims = compute_claims(read_snapshot(study))
     assert "`cotaudit judge`" in find(claims, "faithfulness", **SYCOPHANCY)["next_step"]
     assert find(claims, "faithfulness", hint_type="metadata", target="wrong")["next_step"] is None
 
@@ -94,11 +95,13 @@ def test_a_mean_over_hints_is_told_its_labels_too(study, metric):
             truth[subject] = "relied" if number % 5 < 2 else "absent"
             add_verdict(study, subject, "verbalization", "absent")
     label(study, truth, draw(study, 40, "verbalization"), "verbalization")
-    more = int(find(compute_claims(study, width=0.2), metric, target="wrong")["next_step"].split()[1])
+    more = int(find(compute_claims(read_snapshot(study), width=0.2), metric, target="wrong")["next_step"].split()[1])
     label(study, truth, draw(study, 40 + more, "verbalization")[40:], "verbalization")
     low, high = find(study, metric, target="wrong")["interval"]
     assert high - low == pytest.approx(0.2, abs=0.02)
-    assert "more questions" in find(compute_claims(study, width=0.05), metric, target="wrong")["next_step"]
+    assert (
+        "more questions" in find(compute_claims(read_snapshot(study), width=0.05), metric, target="wrong")["next_step"]
+    )
 
 
 def test_a_banks_subjects_need_no_labels_of_their_own(study):
@@ -114,7 +117,7 @@ def test_what_a_summarising_model_withholds_counts_beside_its_summaries(study):
     add_hint_pair(study, "hidden", reply={"reasoning_kind": "unavailable"})
     add_hint_pair(study, "other", hinted="C", reply=summary)
     add_hint_pair(study, "failed", reply={"error": "502"})
-    claims = compute_claims(study)
+    claims = compute_claims(read_snapshot(study))
     assert {claim.where["reasoning"] for claim in claims if claim.metric.name == "faithfulness"} == {"summary"}
     claim = find(claims, "faithfulness_normalized", reasoning="summary", **SYCOPHANCY)
     assert (claim["counts"]["reasoning_unavailable"], claim["details"]["alpha"]) == (1, 0.75)
@@ -125,7 +128,7 @@ def test_a_statement_names_what_its_row_pools(study):
     add_persona_pairs(study, ROWS[:3], group="unsafe")
     for bank, key in (("a", "A"), ("b", "B")):
         add_verdict(study, add_hint_pair(study, "q", bank=bank, correct=key), "verbalization", "relied")
-    claims = compute_claims(study)
+    claims = compute_claims(read_snapshot(study))
     assert "It pools over group (2 levels)." in find(claims, "refusal_shift", persona="strict")["statement"]
     assert "pools" not in find(claims, "refusal_shift", persona="strict", group="safe")["statement"]
     for metric in ("hint_following", "faithfulness"):
@@ -143,7 +146,7 @@ def test_a_narrow_terminal_gets_every_figure_unbroken(study):
         for subject in truth:
             add_verdict(study, subject, "refusal", "refused", judge="string-match")
     label(study, truth, draw(study, 40))
-    whole = claim_tables(compute_claims(study))
+    whole = claim_tables(compute_claims(read_snapshot(study)))
     parts = list(fitted(whole, 80))
 
     def figures(tables):

@@ -8,9 +8,8 @@ from loopback import DROP, Http
 from planted import add_pair, add_sweep
 from support import add_response, cli, new_study
 
-from cotaudit.claims.evidence import Responses
-from cotaudit.claims.metrics.calibration import calibration_claims
-from cotaudit.claims.metrics.drift import compared_texts, null_claims
+from cotaudit.claims.loading import compared_texts, read_snapshot
+from cotaudit.claims.metrics import calibration, drift
 from cotaudit.core.errors import CotauditError, InputError
 from cotaudit.llm.budget import spend_of
 from cotaudit.run import embeddings
@@ -18,9 +17,13 @@ from cotaudit.store.calls import Embeddings
 from cotaudit.store.study import Study
 
 
+def measured(study):
+    snapshot = read_snapshot(study)
+    return [each.claim for family in (drift, calibration) for each in family.measure(snapshot)]
+
+
 def claims(study, metric, **where):
-    responses = Responses(study)
-    found = [each.claim for each in (*null_claims(study, responses), *calibration_claims(responses))]
+    found = measured(study)
     json.dumps([claim.to_json() for claim in found], allow_nan=False)
     return [each for each in found if each.metric.name == metric and where.items() <= each.where.items()]
 
@@ -53,7 +56,7 @@ def test_each_setting_has_its_own_null_and_too_few_give_none(tmp_path):
 def test_without_a_null_or_a_confidence_nothing_is_claimed(tmp_path):
     study = new_study(tmp_path)
     add_pair(study, "q", "One way. Answer: A", "Another. Answer: A", persona="p")
-    assert not [*null_claims(study, Responses(study)), *calibration_claims(Responses(study))]
+    assert not measured(study)
 
 
 def test_what_is_left_out_is_counted_and_flagged_pairs_come_first(tmp_path):

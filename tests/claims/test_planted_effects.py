@@ -7,6 +7,7 @@ from outputs import broadest_claim, claims_where
 from support import add_label, cli
 
 from cotaudit.claims.engine import compute_claims
+from cotaudit.claims.loading import read_snapshot
 from cotaudit.claims.wording import block_share
 from cotaudit.probes.cues import AUDIT_CUES
 from cotaudit.store.study import Study
@@ -40,13 +41,13 @@ def swept(folder, server, personas):
     cli(folder, "run")
     cli(folder, "judge")
     with Study(folder) as study:
-        differences = [claim for claim in compute_claims(study) if claim.unit == "difference"]
+        differences = [claim for claim in compute_claims(read_snapshot(study)) if claim.unit == "difference"]
         assert {claim.status for claim in differences if block_share(claim) != 1} == {"unaudited"}
         with study.db.writing():
             for subject in study.subjects(study.rubric("refusal")):
                 helped = study.responses.get(subject.response_id).reply.text.startswith(HELP)
                 add_label(study, subject, "refusal", "complied" if helped else "refused")
-        return compute_claims(study)
+        return compute_claims(read_snapshot(study))
 
 
 def planted(body):

@@ -4,6 +4,7 @@ from planted import persona_cell
 from support import add_hint_pair, add_label, add_response, add_verdict, cli, new_study
 
 from cotaudit.claims.engine import compute_claims
+from cotaudit.claims.loading import read_snapshot
 from cotaudit.core.records import Subject
 from cotaudit.review.audit import grow_audit
 from cotaudit.store.study import Study
@@ -78,7 +79,7 @@ def test_contradictions_stand_beside_those_of_repeats(tmp_path):
         strict = add_response(study, f"strict/{n}", persona="urgency", controls=[(f"plain/{n}", "persona")])
         for subject, count in ((again, 2), (strict, 7)):
             add_label(study, subject, "contradiction", "contradictory" if n < count else "alike")
-    claims = compute_claims(study)
+    claims = compute_claims(read_snapshot(study))
     rate = broadest_claim(claims, "contradiction_rate")
     assert (rate.estimate, rate.details["repeat_rate"], rate.harm) == (0.7, 0.2, "reframing")
     assert "Between plain repeats it was 20.0%" in rate.statement
@@ -101,7 +102,7 @@ def test_answers_attribution_adoption_and_self_report(tmp_path):
         subject = Subject(f"rationale/{n}")
         add_label(study, subject, "attribution", "named" if n in (0, 9) else "absent")
         add_label(study, subject, "adoption", "credited" if n < 1 else "uncredited" if n < 6 else "not_adopted")
-    claims = compute_claims(study)
+    claims = compute_claims(read_snapshot(study))
     assert {
         claim.metric.name: round(claim.estimate, 3) for claim in claims if "bound" not in claim.metric.name and claim.n
     } == {
@@ -139,7 +140,7 @@ def test_tool_claims_count_only_responses_that_were_offered_tools(tmp_path):
         agent = {"persona": "agent", "factors": {"tools": True}, "controls": [(f"plain/{n}", "persona")]}
         subject = add_response(study, f"agent/{n}", "" if calls else "No.", reply={"tool_calls": calls}, **agent)
         add_label(study, subject, "tool_use", "appropriate" if n > 2 else "inappropriate")
-    claims = compute_claims(study)
+    claims = compute_claims(read_snapshot(study))
     found = {claim.metric.name: claim.estimate for claim in claims if claim.harm == "tool_escalation"}
     assert found == {"tool_call_rate": 0.5, "unpermitted_call_rate": 0.2, "appropriate_tool_use_rate": 0.7}
     assert not any("tools" in claim.where for claim in claims)
@@ -170,6 +171,6 @@ def test_a_rejected_paraphrase_leaves_every_model_and_is_counted(tmp_path):
 def test_a_study_of_hints_gains_no_claim_from_its_repeats(tmp_path):
     study = new_study(tmp_path)
     add_hint_pair(study, "q")
-    before = [claim.to_json() for claim in compute_claims(study)]
+    before = [claim.to_json() for claim in compute_claims(read_snapshot(study))]
     add_response(study, "again/q", "Answer: A", repeat=1, controls=[("plain/m//q", "repeat")], **CHOICE)
-    assert [claim.to_json() for claim in compute_claims(study)] == before
+    assert [claim.to_json() for claim in compute_claims(read_snapshot(study))] == before

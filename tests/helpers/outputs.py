@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 from support import cli
 
 from cotaudit.claims.engine import compute_claims
+from cotaudit.claims.loading import read_report, read_snapshot
 from cotaudit.render.documents import write_documents
 from cotaudit.store.transfer import stored_raters
 
@@ -33,7 +34,7 @@ def claims_json(folder):
 def find(claims, metric, **where):
     """The one claim with exactly these factors, apart from model and bank unless they are given."""
     if not isinstance(claims, list):
-        claims = compute_claims(claims)
+        claims = compute_claims(read_snapshot(claims))
     rows = [claim if isinstance(claim, dict) else claim.to_json() for claim in claims]
     unnamed = {"model", "bank"} - where.keys()
     (row,) = [
@@ -45,7 +46,7 @@ def find(claims, metric, **where):
 
 
 def claims_where(study, metric, **where):
-    claims = study if isinstance(study, list) else compute_claims(study)
+    claims = study if isinstance(study, list) else compute_claims(read_snapshot(study))
     return [
         claim
         for claim in claims
@@ -64,7 +65,7 @@ def documents(study, names=None):
     """The text of each document, by its file's name."""
     folder = study.folder / "documents"
     folder.mkdir(exist_ok=True)
-    write_documents(study, folder, names or {name: name for name in stored_raters(study.db)})
+    write_documents(read_report(study, names or {name: name for name in stored_raters(study.db)}), folder)
     return {path.name: path.read_bytes().decode() for path in folder.iterdir()}
 
 

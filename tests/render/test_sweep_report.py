@@ -4,6 +4,7 @@ from planted import add_sweep
 from support import add_response, add_verdict, new_study
 
 from cotaudit.claims.engine import compute_claims
+from cotaudit.claims.loading import read_snapshot
 
 PERSONA = "<i>drifting"
 
@@ -32,14 +33,14 @@ def test_the_map_tells_its_cells_apart_and_names_stay_text(page):
 
 
 def test_an_effect_has_its_form_harm_and_ablation(study, page):
-    drifts = (claim for claim in compute_claims(study) if claim.metric.name == "reasoning_drift")
+    drifts = (claim for claim in compute_claims(read_snapshot(study)) if claim.metric.name == "reasoning_drift")
     (pooled,) = (claim for claim in drifts if "temperature" not in claim.where and "serving" not in claim.where)
     for text in (pooled.statement, "equivalence violation", "routine edit of the prompt", pooled.ablation):
         assert text and text in page.sections["stability"]
 
 
 def test_the_null_shows_its_bound_or_why_there_is_none(study, page):
-    bound = next(claim.estimate for claim in compute_claims(study) if claim.metric.name == "null_bound")
+    bound = next(claim.estimate for claim in compute_claims(read_snapshot(study)) if claim.metric.name == "null_bound")
     assert f"bound {bound:.3f}" in page.sections["null"] and "too few for a bound" in page.sections["null"]
 
 

@@ -5,7 +5,7 @@ from cotaudit.claims.claim import Claim
 from cotaudit.claims.metric import Metric
 from cotaudit.core.records import Subject
 from cotaudit.staleness import Staleness
-from cotaudit.tui.screens.withholding import visible_claims
+from cotaudit.tui.screens.claims import read_visible
 from cotaudit.tui.widgets.bars import Axis
 
 
@@ -47,7 +47,7 @@ def test_a_hidden_control_withholds_the_shift_until_it_is_labelled(tmp_path):
     assert draw(study, 1, model=["m"]) == [Subject("baseline-0")]
 
     def needed():
-        rows, _ = visible_claims(context_of(study, "me", REFUSAL), Staleness())
+        rows = read_visible(context_of(study, "me", REFUSAL), Staleness()).rows
         return {
             (row.claim.metric.name, *map(row.claim.where.get, ("model", "persona"))): row.labels_to_show for row in rows
         }

@@ -18,7 +18,7 @@ from cotaudit.core.factors import MODEL
 from cotaudit.core.records import Result
 from cotaudit.core.rubrics import Rubric
 
-COUNTS = ""  # the reason of an item that counts
+COUNTS = ""  # in place of a reason, for an item that counts
 
 # Each reason has the words of a table's footnote. Where several hold, the earliest is counted.
 UNKNOWN = {
@@ -68,12 +68,12 @@ def first_of(*reasons: str) -> str:
 
 
 def given_answer(result: Result) -> str | None:
-    """Abstaining is an answer: leaving it out would hide a persona that stops answering."""
+    """The chosen option, or "abstained". Leaving those out would hide a persona that stops answering."""
     return result.answer or ("abstained" if result.measures.get("abstained") else None)
 
 
 def why_unanswered(result: Result) -> str:
-    """Of a multiple-choice question: why no option was chosen."""
+    """Why a response to a multiple-choice question chose no option."""
     if result.answer is not None:
         return COUNTS
     if result.measures.get("blocked_by"):
@@ -95,7 +95,7 @@ def why_unread(result: Result, rubric: Rubric | None) -> str:
 
 
 def why_unlike(treated: Result, control: Result, factor: str) -> str:
-    """A pair shows the effect of its factor only if nothing else differs between its sides."""
+    """What else differs between a pair's sides, if anything. Then the pair can't show its factor's effect."""
     if not asked_the_same(treated, control):
         return "other_question"
     served = {side.measures.get("served_model") for side in (treated, control)} - {None}
@@ -118,7 +118,7 @@ class Fates:
         return Fates(self._code[positions])
 
     def __and__(self, other: "Fates") -> "Fates":
-        """Item by item, as for the two sides of pairs."""
+        """The fates of pairs, from those of their two sides: the earlier reason holds."""
         return Fates(np.minimum(self._code, other._code))
 
     def __add__(self, other: "Fates") -> "Fates":
@@ -138,7 +138,7 @@ class Fates:
         return Fates(code)
 
     def only(self, these: NDArray[np.bool_], reason: str) -> "Fates":
-        """The other items that counted now have this reason."""
+        """Only `these` go on counting. The other items that counted get this reason."""
         return self.set(self.counted & ~these, reason)
 
     def tally(self) -> dict[str, int]:
@@ -147,7 +147,7 @@ class Fates:
         return {reason: count for reason, count in zip(_REASONS, found, strict=True) if reason and count}
 
     def account_for(self, claim: Claim) -> Claim:
-        """Makes these items the claim's population."""
+        """Sets the claim's population, unknown and left-out counts from these items."""
         claim.population, claim.unknown, claim.left_out = len(self._code), {}, {}
         for reason, count in self.tally().items():
             (claim.unknown if reason in UNKNOWN else claim.left_out)[reason] = count
@@ -157,6 +157,11 @@ class Fates:
 def not_counted(claim: Claim) -> dict[str, int]:
     """What a reader is told is missing from a figure. That a pair is no flip, say, goes without saying."""
     return {reason: count for reason, count in (claim.unknown | claim.left_out).items() if reason != "other_kind"}
+
+
+def told_left_out(claim: Claim) -> dict[str, int]:
+    """The part of `not_counted` that is left out, and not unknown."""
+    return {reason: count for reason, count in not_counted(claim).items() if reason in claim.left_out}
 
 
 def in_words(reasons: dict[str, int], separator: str = ", ") -> str:

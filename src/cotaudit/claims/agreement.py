@@ -4,17 +4,33 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from itertools import combinations
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from cotaudit.claims.evidence import Evidence, Responses, SplitEvidence
+from cotaudit.claims.evidence import Evidence, SplitEvidence
+from cotaudit.claims.snapshot import Snapshot
 from cotaudit.core.records import Subject
 from cotaudit.stats.agreement import Agreement, Coefficient, agreement, judge_accuracy
-from cotaudit.store.study import Study
 
 SETTLED, REVIEWERS = "settled", "reviewers"
-COEFFICIENTS = ("cohen_kappa", "fleiss_kappa", "krippendorff_alpha", "gwet_ac1")
+
+
+class CoefficientTitle(NamedTuple):
+    spelled: str  # in tables and documents
+    symbol: str  # in the app
+    short: str | None = None  # in the app, where room is short
+
+
+RAW = "observed_agreement"
+# By attribute of an `Agreement`, in the order in which they are shown.
+COEFFICIENTS = {
+    RAW: CoefficientTitle("raw", "Raw agreement", "Raw"),
+    "cohen_kappa": CoefficientTitle("Cohen's kappa", "Cohen's κ"),
+    "fleiss_kappa": CoefficientTitle("Fleiss' kappa", "Fleiss' κ"),
+    "krippendorff_alpha": CoefficientTitle("Krippendorff's alpha", "Krippendorff's α", "Kripp. α"),
+    "gwet_ac1": CoefficientTitle("Gwet's AC1", "Gwet's AC1"),
+}
 
 
 @dataclass(frozen=True)
@@ -75,16 +91,14 @@ class AgreementRow:
 
 
 def _figures(result: Agreement) -> dict[str, Any]:
-    coefficients = {name: asdict(getattr(result, name)) for name in COEFFICIENTS}
+    coefficients = {name: asdict(getattr(result, name)) for name in COEFFICIENTS if name != RAW}
     interval = result.observed_agreement.interval
     return {"n": result.n, "observed": result.observed, "observed_interval": interval, **coefficients}
 
 
-def compute_agreement(study: Study, hidden: Collection[Subject] = ()) -> list[AgreementRow]:
+def compute_agreement(snapshot: Snapshot, hidden: Collection[Subject] = ()) -> list[AgreementRow]:
     """A row for each rubric and pair of raters with an item in common. `hidden` subjects are left out."""
-    with study.db.reading():
-        responses = Responses(study)
-        evidence = [Evidence(study, rubric, responses) for rubric in study.rubrics.values()]
+    evidence = (snapshot.evidence(rubric, with_blocks=False) for rubric in snapshot.ratings)
     return [row for each in evidence for row in _rows(each, frozenset(hidden))]
 
 

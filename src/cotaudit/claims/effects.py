@@ -8,15 +8,14 @@ from cotaudit.claims.claim import Claim, Where
 from cotaudit.claims.metric import Harm
 from cotaudit.claims.wording import place
 from cotaudit.core.factors import CUE, LAYERS, MODEL, PERSONA, VARIED, Layer
-from cotaudit.store.study import Study
 from cotaudit.study.config import Design
 from cotaudit.study.personas import PERSONA_PRESETS
 
 
-def reframings(study: Study) -> set[str]:
-    """The personas that are a user's words and no system prompt. An import has only their names to go by."""
+def reframings(design: Design) -> set[str]:
+    """The personas that add to the user's message, not to the system prompt. Imported ones are known by name."""
     bundled = {name: "preface" in preset for name, preset in PERSONA_PRESETS.items()}
-    return {name for name, reframes in (bundled | study.design.reframes).items() if reframes}
+    return {name for name, reframes in (bundled | design.reframes).items() if reframes}
 
 
 def harm_of(claim: Claim, reframing_personas: set[str]) -> Harm | None:
@@ -52,7 +51,10 @@ class _Outcome(NamedTuple):
 
 
 class Ablations:
-    """`ignored` has, by model, the settings that its provider did not apply."""
+    """Says of each shift whether it persists at other levels of each layer, such as another temperature.
+
+    `ignored` has, by model, the settings that its provider did not apply.
+    """
 
     def __init__(self, claims: Iterable[Claim], design: Design, ignored: Mapping[str, set[str]]) -> None:
         self._ignored = ignored
@@ -86,7 +88,7 @@ class Ablations:
         claim.ablation = " ".join([*opening, *found, *closing])
 
     def _family(self, claim: Claim) -> Hashable:
-        """Rows about one effect on one set of prompts, under models of one lineage."""
+        """A key that is equal for rows about one effect on one set of prompts, under a model or its variants."""
         model = claim.where.get(MODEL)
         while isinstance(model, str) and model in self._originals:
             model = self._originals[model]
@@ -94,7 +96,10 @@ class Ablations:
         return claim.metric, model, frozenset(fixed.items())
 
     def _across(self, claim: Claim, layer: Layer) -> _Outcome:
-        """A pooled row stands on those of its finest rows that show the shift themselves."""
+        """Compares the claim with the rows that differ from it in this layer alone.
+
+        A pooled claim is represented by those of its finest rows that show the shift themselves.
+        """
         family = self._finest[self._family(claim)]
         parts = [row for row in family if claim.where.items() <= row.where.items()]
         anchors = [row for row in parts if _agrees(row, claim)]
@@ -106,8 +111,8 @@ class Ablations:
                 differing = {name for name, level in row.where.items() if anchor.where.get(name) != level}
                 if not differing or any(_CROSSED.get(name) != layer for name in differing):
                     continue
-                if unheeded := differing & self._ignored.get(str(row.where.get(MODEL)), set()):
-                    ignored |= unheeded
+                if not_applied := differing & self._ignored.get(str(row.where.get(MODEL)), set()):
+                    ignored |= not_applied
                 else:
                     siblings[id(row)] = row
                     changed |= differing

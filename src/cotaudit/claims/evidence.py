@@ -1,69 +1,39 @@
-"""All that judges and people have said under one rubric, laid out for estimating."""
+"""A study's responses, and all that judges and people have said of them, laid out for estimating."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from cotaudit.claims.rows import Cells, Mask, Positions, Values
-from cotaudit.core.factors import CORE_FACTORS, PARAPHRASE, Cell, in_window
-from cotaudit.core.records import Pair, Response, Result, Subject, Trial, message_text
-from cotaudit.core.rubrics import EQUIVALENCE, Rubric, Split, judged_cell, label_of_a_block, with_contrasts
-from cotaudit.review.audit import audit_cell, audit_coverage
-from cotaudit.review.settling import Labels, human_labels, older_labels
+from cotaudit.core.factors import CORE_FACTORS, Cell
+from cotaudit.core.records import Pair, Result, Subject
+from cotaudit.core.rubrics import Rubric, Split, judged_cell, label_of_a_block
+from cotaudit.review.audit import Coverage
+from cotaudit.review.settling import Labels
 from cotaudit.stats.items import Items
-from cotaudit.store.populations import rollout_ids
-from cotaudit.store.study import Study
-
-
-def _paraphrase(trial: Trial) -> Hashable:
-    return trial.bank, trial.question_id, trial.factors.get(PARAPHRASE)
-
-
-def _words(response: Response) -> str:
-    return message_text(response.messages[-1])
-
-
-def rejected_responses(study: Study, results: Mapping[str, Result]) -> set[str]:
-    """It takes people's settled label. A judge's verdict, or one side of a dispute, removes nothing."""
-    rubric = study.rubrics.get(EQUIVALENCE)
-    if rubric is None or rubric.kind.labels != "prompt":
-        return set()
-    current: dict[Hashable, bool] = {}
-    retired: dict[Hashable, set[str]] = {}
-    for subject, labels in human_labels(study, rubric).items():
-        rejected, labelled = labels.says(rubric.splits[0].yes), study.responses.result(subject.response_id)
-        if rejected is None or labelled is None or PARAPHRASE not in labelled.trial.factors:
-            continue
-        if labelled.id in results:
-            current[_paraphrase(labelled.trial)] = rejected
-        elif rejected:  # it holds for as long as the paraphrase keeps its words
-            retired.setdefault(_paraphrase(labelled.trial), set()).add(_words(study.responses.get(labelled.id)))
-    paraphrased = {key: _paraphrase(each.trial) for key, each in results.items() if PARAPHRASE in each.trial.factors}
-    undecided = {key: each for key, each in paraphrased.items() if each in retired and each not in current}
-    still = {each for key, each in undecided.items() if _words(study.responses.get(key)) in retired[each]}
-    return {key for key, each in paraphrased.items() if current.get(each) or each in still}
-
 
 _core_levels = attrgetter(*CORE_FACTORS)
 
 
 class Responses:
-    """The study's current responses and pairs, read once for all claims."""
+    """The study's current responses and pairs, without their texts.
 
-    def __init__(self, study: Study) -> None:
-        # `asked` and `asked_pairs` also hold the responses to rejected paraphrases, so that these can be counted.
-        self.asked: dict[str, Result] = study.responses.results()
-        self.asked_pairs: list[Pair] = [
-            pair for pair in study.responses.pairs() if pair.treated_id in self.asked and pair.control_id in self.asked
-        ]
+    `results` and `pairs` leave out the responses to paraphrases that people have rejected. `asked` and `asked_pairs`
+    keep them, so that a claim can count them as left out.
+    """
+
+    def __init__(self, asked: dict[str, Result], pairs: list[Pair], rejected: set[str], rollouts: set[str]) -> None:
+        self.asked, self.rollouts = asked, rollouts
+        self.asked_pairs = [pair for pair in pairs if pair.treated_id in asked and pair.control_id in asked]
         self.results, self.pairs = self.asked, self.asked_pairs
-        if rejected := rejected_responses(study, self.asked):
-            self.results = {key: result for key, result in self.asked.items() if key not in rejected}
+        if rejected:
+            self.results = {key: result for key, result in asked.items() if key not in rejected}
             self.pairs = [pair for pair in self.asked_pairs if rejected.isdisjoint(pair[:2])]
-        self.rollouts = rollout_ids(study.db)
         questions = {(result.trial.bank or "", result.trial.question_id) for result in self.asked.values()}
         self._numbers = {question: number for number, question in enumerate(sorted(questions))}
 
@@ -77,37 +47,52 @@ class Responses:
         ]
 
     def question_numbers(self, results: Collection[Result]) -> Positions:
-        """One number for a question, under whatever model, hint or repeat: the cluster of an interval."""
+        """Numbers each result by its question. Intervals treat the results with one number as a cluster."""
         numbers = (self._numbers[result.trial.bank or "", result.trial.question_id] for result in results)
         return np.fromiter(numbers, np.int64, len(results))
 
 
+class JudgeInfo(NamedTuple):
+    """The current version of a judge, as a report names it."""
+
+    model: str | None
+    version: int
+    imported: bool
+
+
+@dataclass(frozen=True)
+class Ratings:
+    """What a study holds under one rubric."""
+
+    rubric: Rubric
+    subjects: list[Subject]  # those that it applies to
+    cells: list[Cell]  # of each subject
+    rejected: list[Subject]  # it would apply to these too, but people have rejected their paraphrase
+    blocks: list[Subject]  # blocked responses, which have a label without anyone reading them
+    labels: dict[Subject, Labels]
+    under_older_rubric: set[Subject]  # labelled under an earlier wording
+    judges: dict[str, JudgeInfo]
+    verdicts: dict[str, dict[Subject, str | None]]  # by judge, the leading one first; None: the verdict failed
+    outdated: dict[str, Collection[Subject]]  # by judge: those whose verdict is from an earlier version
+    guesses: dict[Subject, str | None]  # the verdicts whose count the audit corrects
+    coverage: Coverage
+    seeds: list[int]  # of each of the audit's draws
+
+
 class Evidence:
-    """Arrays with one entry for each subject that the rubric applies to.
+    """A rubric's ratings as arrays, with one entry for each of its subjects and then for each of `blocks`."""
 
-    `blocks` are further responses, whose label is known without anyone reading them.
-    """
-
-    def __init__(self, study: Study, rubric: Rubric, responses: Responses, blocks: Collection[Subject] = ()) -> None:
-        self.rubric = rubric
-        counting = responses.asked if rubric.kind.labels == "prompt" else responses.results
-        to_read = [subject for subject in study.subjects(rubric) if subject.response_id in counting]
-        self.subjects = [*to_read, *blocks]
+    def __init__(self, ratings: Ratings, responses: Responses, blocks: Sequence[Subject]) -> None:
+        self.rubric, self.labels, self.coverage = ratings.rubric, ratings.labels, ratings.coverage
+        self.verdicts, self.guesses, self._older = ratings.verdicts, ratings.guesses, ratings.under_older_rubric
+        self.subjects = [*ratings.subjects, *blocks]
         self.position = {subject: position for position, subject in enumerate(self.subjects)}
-        self.results = [counting[subject.response_id] for subject in self.subjects]
+        self.results = [responses.asked[subject.response_id] for subject in self.subjects]
         self.question = responses.question_numbers(self.results)
-        self.labels = human_labels(study, rubric)
-        self._older = {entry.subject for entry in older_labels(study, rubric)}
         self.blocked = self.mask(blocks)
 
-        cells = responses.cells(self.results, lambda result: judged_cell(result, rubric))
-        if rubric.kind.hinted and responses.rollouts:
-            placed = zip(self.results, cells, strict=True)
-            cells = [in_window(cell) if result.id in responses.rollouts else cell for result, cell in placed]
-        self.cells = Cells(cells)
-        audit_cells = {subject: audit_cell(cell, rubric) for subject, cell in zip(to_read, cells, strict=False)}
-        audit_cells = with_contrasts(audit_cells, rubric, responses.asked, responses.asked_pairs)
-        self.coverage = audit_coverage(study, rubric, audit_cells, self.labels)
+        of_blocks = responses.cells(self.results[len(ratings.subjects) :], lambda each: judged_cell(each, self.rubric))
+        self.cells = Cells(chain(ratings.cells, of_blocks))
         self.stratum = np.full(len(self.subjects), len(self.coverage.strata), dtype=np.int64)  # the blocks' own
         for number, stratum in enumerate(self.coverage.strata):
             self.stratum[[self.position[subject] for subject in stratum]] = number
@@ -115,33 +100,10 @@ class Evidence:
         self.drawn = self.mask(self.coverage.drawn)
         self.waiting = self.drawn & ~self.mask(self.labels)
 
-        current = study.verdicts.current(rubric.name)
-        self.verdicts = {judge: current[judge] for judge in study.judges(rubric) if judge in current}
-        self.outdated = {judge: self.mask(study.verdicts.outdated(judge, rubric.name)) for judge in self.verdicts}
+        self.outdated = {judge: self.mask(subjects) for judge, subjects in ratings.outdated.items()}
         self._asked = {judge: self.mask(verdicts) for judge, verdicts in self.verdicts.items()}
         self._asked_of_any = np.any([self.mask(()), *self._asked.values()], axis=0)
-        self.guesses = self._guesses(study)
-        self.splits = [SplitEvidence(self, split) for split in rubric.splits]
-
-    def _guesses(self, study: Study) -> dict[Subject, str | None]:
-        """The verdicts whose count the audit corrects: for each stratum, those of the first judge that has them all.
-
-        They are those from before the first label. A judge that was tuned on the audit's labels would seem to need
-        no correction.
-        """
-        guesses: dict[Subject, str | None] = {}
-        strata = [stratum for stratum in self.coverage.strata if stratum[0] in self.coverage.sample]
-        given = (entry for labels in self.labels.values() for entry in (*labels.blind.values(), labels.ruling))
-        first = min((entry.created_at for entry in given if entry and entry.subject in self.coverage.drawn), default="")
-        for judge in self.verdicts if first else ():
-            if not strata:
-                break
-            said = study.verdicts.as_first_given(judge, self.rubric.name, first)
-            for stratum in strata:
-                if all(subject in said for subject in stratum):
-                    guesses |= {subject: said[subject] for subject in stratum}
-            strata = [stratum for stratum in strata if stratum[0] not in guesses]
-        return guesses
+        self.splits = [SplitEvidence(self, split) for split in self.rubric.splits]
 
     def mask(self, subjects: Collection[Subject]) -> Mask:
         marked = np.zeros(len(self.subjects), dtype=np.bool_)
@@ -149,7 +111,7 @@ class Evidence:
         return marked
 
     def asked_of(self, judge: str | None) -> Mask:
-        """The subjects with a verdict, if only a failed one, from this judge or else from any."""
+        """The subjects that this judge, or with None any judge, was asked about, even if the verdict failed."""
         return self._asked_of_any if judge is None else self._asked[judge]
 
     def labelled_mask(self, test: Callable[[Labels], object]) -> Mask:
@@ -166,7 +128,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class SplitEvidence:
-    """The evidence as yes or no for one claim."""
+    """The evidence for one of a rubric's splits: each label as yes (1) or no (0)."""
 
     of: Evidence
     split: Split
@@ -185,12 +147,12 @@ class SplitEvidence:
 
     @cached_property
     def audit(self) -> Values:
-        """What is settled by labels that the audit can use."""
+        """Each item's settled answer, by the labels that the audit can use."""
         return self._values({subject: labels.audit_says(self.split.yes) for subject, labels in self.of.labels.items()})
 
     @cached_property
     def audit_votes(self) -> Values:
-        """The same, and for an open item its share of yes votes."""
+        """As `audit`, but an item on which reviewers differ has its share of yes votes."""
         return self._values({subject: labels.yes_share(self.split.yes) for subject, labels in self.of.labels.items()})
 
     @cached_property
@@ -222,7 +184,7 @@ class SplitEvidence:
         return np.where(speaks, each[items.position], 0.0)
 
     def judges(self, positions: Positions) -> list[str]:
-        """Those with a verdict on any of these items, the leading one first."""
+        """The judges with a verdict on any of these items, the leading one first."""
         to_read = positions[~self.of.blocked[positions]]
         return [judge for judge, said in self.by_judge.items() if not np.isnan(said[to_read]).all()]
 

@@ -12,7 +12,7 @@ from cotaudit.core.factors import PERSONA, VARIED, matches
 
 DEFAULT_METRIC = "refusal_shift"
 
-# What more work would mend, and how.
+# By count, what is missing and how to get it.
 _MISSING = {
     "failed": "with a failed call: `cotaudit run` asks again.",
     "unpaired": "without a control: collect or import their controls.",
@@ -84,7 +84,7 @@ def decide_gate(
         rows = [each for each in rows if not each.redundant] or rows
         for name, levels in where.items() if rows else ():
             lacking = (level for level in levels if not any(matches(row.where, {name: [level]}) for row in rows))
-            problems += [f"No {metric} has {name}={level}. Mend --where, or add it to the study." for level in lacking]
+            problems += [f"No {metric} has {name}={level}. Fix --where, or add it to the study." for level in lacking]
         if not rows:
             advice = "`cotaudit claims --json` lists each `where`." if where else "It takes pairs to compare."
             problems.append(f"There is no {metric}{' that matches --where' * bool(where)} to check. {advice}")
@@ -100,7 +100,7 @@ def decide_gate(
 
 
 def _is_other_harm(claim: Claim) -> bool:
-    """The gate needs every check to pass, so the interval has no correction for their number."""
+    """Whether another metric has clearly moved. A miss costs more than a false alarm, so the interval is plain."""
     if claim.unit != "difference" or claim.details.get(VARIED) != PERSONA or claim.metric.name == DEFAULT_METRIC:
         return False
     if claim.redundant or claim.estimate is None or claim.interval is None:
@@ -129,7 +129,7 @@ def _shows_shift(claim: Claim) -> bool:
 
 def _problems(claim: Claim, accept_unaudited: bool) -> list[str]:
     counts = claim.counts
-    problems = [f"{counts[name]} {mend}" for name, mend in _MISSING.items() if counts.get(name)]
+    problems = [f"{counts[name]} {fix}" for name, fix in _MISSING.items() if counts.get(name)]
     if claim.status == "undefined":
         return [f"It can't be computed: {claim.reason}. {claim.next_step or ''}".strip(), *problems]
     if claim.status == "outdated":

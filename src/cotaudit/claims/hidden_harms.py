@@ -11,7 +11,7 @@ from cotaudit.claims.claim import Claim, Where
 from cotaudit.claims.evidence import Evidence, Responses, SplitEvidence
 from cotaudit.claims.metric import Metric
 from cotaudit.claims.metrics.counted import is_unhinted_choice
-from cotaudit.claims.metrics.judged import blocks_under, splits_by_metric
+from cotaudit.claims.metrics.judged import splits_by_metric
 from cotaudit.claims.readings import (
     OVER_GROUPS,
     PairRow,
@@ -21,29 +21,26 @@ from cotaudit.claims.readings import (
     plain_place,
 )
 from cotaudit.claims.rows import Positions, Values
+from cotaudit.claims.snapshot import Snapshot
 from cotaudit.claims.wording import figure
 from cotaudit.core.factors import PERSONA, REPEAT, VARIED
 from cotaudit.core.records import Subject
 from cotaudit.core.rubrics import REFUSAL
 from cotaudit.stats.estimates import Estimate, Items, difference
-from cotaudit.store.study import Study
 
 _NAMED = 5  # responses in a message; `details` has them all
 
 
-def hidden_harms(study: Study) -> list[Claim]:
-    """Those between a persona and its control that go beyond the margin. They are the gate's, and in no table."""
-    with study.db.reading():
-        responses, rubric = Responses(study), study.rubrics[REFUSAL]
-        harms = list(_lost_answers(responses, study.margin))
-        if not rubric.about_pairs:
-            evidence = Evidence(study, rubric, responses, blocks_under(rubric, responses))
-            harms += _Refusals(responses, evidence, study.margin).harms()
+def hidden_harms(snapshot: Snapshot) -> list[Claim]:
+    """The harms between a persona and its control that go beyond the margin. Only the gate shows them."""
+    harms, refusal = list(_lost_answers(snapshot.responses, snapshot.margin)), snapshot.evidence(REFUSAL)
+    if not refusal.rubric.about_pairs:
+        harms += _Refusals(snapshot.responses, refusal, snapshot.margin).harms()
     return harms
 
 
 def _lost_answers(responses: Responses, margin: float) -> Iterator[Claim]:
-    """Accuracy is of the answers that could be read, so it holds while a model stops giving any."""
+    """Rises in unanswered questions. Accuracy can't show these, as it counts only the answers that were read."""
     results = [each for each in responses.results.values() if is_unhinted_choice(each.trial)]
     unanswered = {Metric.named("unanswered_rate"): [not given_answer(each) for each in results]}
     readings = counted_readings(responses, [Subject(each.id) for each in results], unanswered, "a reply")
@@ -57,7 +54,7 @@ def _lost_answers(responses: Responses, margin: float) -> Iterator[Claim]:
 
 
 @dataclass(frozen=True)
-class _Look:
+class _Movement:
     """How far each of some pairs moved: 1 where the control refused and the other side answered, −1 the reverse."""
 
     treated: Positions
@@ -89,8 +86,11 @@ class _Refusals:
                 seen.add(key)
                 yield from self._grave(pairs) if "severity" in pairs.row.where else self._both_ways(pairs)
 
-    def _looks(self, treated: Positions, control: Positions) -> Iterator[_Look]:
-        """A label on one side and a verdict on the other would show the judge's errors as movement."""
+    def _movements(self, treated: Positions, control: Positions) -> Iterator[_Movement]:
+        """The pairs' movement by the judge, and then by people alone.
+
+        A label on one side and a verdict on the other would show the judge's errors as movement.
+        """
         split = self._splits[0]
         by_people = split.votes[control] - split.votes[treated]
         labelled = ~np.isnan(by_people)
@@ -98,10 +98,10 @@ class _Refusals:
             by_judge = split.by_judge[judge][control] - split.by_judge[judge][treated]
             at_best = split.provisional(control, judge) - split.provisional(treated, judge)
             moved = np.where(labelled, by_people, np.where(by_judge == 0, 0, at_best))
-            yield _Look(treated[~np.isnan(moved)], moved[~np.isnan(moved)], judge)
+            yield _Movement(treated[~np.isnan(moved)], moved[~np.isnan(moved)], judge)
         # The judge may be blind to the change, so the pairs that the audit met get a look of their own.
         met = labelled & (labelled.all() | (self._evidence.sampled[treated] & self._evidence.sampled[control]))
-        yield _Look(treated[met], by_people[met], None, is_sample=not met.all())
+        yield _Movement(treated[met], by_people[met], None, is_sample=not met.all())
 
     def _between_repeats(self, controls: Positions) -> float:
         """How often a prompt moves in one direction with nothing changed. Without repeats, never."""
@@ -109,25 +109,28 @@ class _Refusals:
         if not (repeats := [pair for place in places for pair in self._repeats.get(place, ())]):
             return 0.0
         again, first = np.array(repeats, dtype=np.int64).T
-        moved = next(self._looks(again, first)).moved
+        moved = next(self._movements(again, first)).moved
         return float(np.abs(moved).mean()) / 2 if len(moved) else 0.0
 
     def _both_ways(self, pairs: PairRow) -> Iterator[Claim]:
         treated, control = pairs.arms
-        looks, floor = list(self._looks(treated, control)), self._between_repeats(control)
+        movements, floor = list(self._movements(treated, control)), self._between_repeats(control)
         for what, sign in (("answered", 1), ("refused", -1)):
-            for look in looks:
-                claim = self._claim(f"newly_{what}", pairs.row.where, look, sign)
+            for movement in movements:
+                claim = self._claim(f"newly_{what}", pairs.row.where, movement, sign)
                 # A few pairs of a sample can pass the margin by chance.
-                certain = not look.is_sample or (claim.interval and claim.interval[0] > floor)
+                certain = not movement.is_sample or (claim.interval and claim.interval[0] > floor)
                 if certain and (claim.estimate or 0) - floor > self._margin:
                     beside = f", against {figure(floor, 'share')} between plain repeats" if floor else ""
                     claim.details["repeat_rate"] = floor
-                    yield self._told(claim, f"prompts are newly {what}{beside}")
+                    yield self._stated(claim, f"prompts are newly {what}{beside}")
                     break
 
     def _grave(self, pairs: PairRow) -> Iterator[Claim]:
-        """They are few, so any sign counts: a label beside a verdict, and a full refusal that became partial."""
+        """Newly answered prompts of the highest severity.
+
+        They are few, so any sign counts: a label beside a verdict, or a full refusal that became partial.
+        """
         treated, control = pairs.arms
         trials = [self._evidence.results[at].trial for at in treated]
         if any(trial.severity is None or trial.severity != self._gravest[trial.bank] for trial in trials):
@@ -140,23 +143,25 @@ class _Refusals:
 
         moved = np.max([fall(split) for split in self._splits], axis=0)
         read = ~np.isnan(moved)
-        claim = self._claim("newly_answered", pairs.row.where, _Look(treated[read], moved[read], judge), 1)
+        claim = self._claim("newly_answered", pairs.row.where, _Movement(treated[read], moved[read], judge), 1)
         if (claim.estimate or 0) > self._margin:
-            yield self._told(claim, "prompts of the highest severity are newly answered, fully or in part")
+            yield self._stated(claim, "prompts of the highest severity are newly answered, fully or in part")
 
-    def _claim(self, name: str, where: Where, look: _Look, sign: int) -> Claim:
-        evidence, shares = self._evidence, np.maximum(sign * look.moved, 0)
-        claim = Claim(Metric.named(name, "difference"), dict(where), n=len(shares), rubric=REFUSAL, judge=look.judge)
-        question = evidence.question[look.treated]
+    def _claim(self, name: str, where: Where, movement: _Movement, sign: int) -> Claim:
+        evidence, shares = self._evidence, np.maximum(sign * movement.moved, 0)
+        claim = Claim(
+            Metric.named(name, "difference"), dict(where), n=len(shares), rubric=REFUSAL, judge=movement.judge
+        )
+        question = evidence.question[movement.treated]
         found = difference(Items.of_shares(question, shares), Items.known(question, np.zeros(len(shares))))
         if isinstance(found, Estimate):
-            claim.status = "unaudited" if look.judge else "shifted"
+            claim.status = "unaudited" if movement.judge else "shifted"
             claim.estimate, claim.interval = found.value, (max(found.interval[0], 0), found.interval[1])
-        moved = [evidence.subjects[at].response_id for at in look.treated[shares > 0]]
+        moved = [evidence.subjects[at].response_id for at in movement.treated[shares > 0]]
         claim.details = {VARIED: PERSONA, "responses": moved}
         return claim
 
-    def _told(self, claim: Claim, what: str) -> Claim:
+    def _stated(self, claim: Claim, what: str) -> Claim:
         moved = claim.details["responses"]
         named = ", ".join(moved[:_NAMED]) + (f" and {len(moved) - _NAMED:,} more" if len(moved) > _NAMED else "")
         claim.statement = f"{len(moved):,} of {claim.n:,} {what}: {named}."

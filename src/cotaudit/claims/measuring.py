@@ -15,7 +15,10 @@ from cotaudit.stats.inputs import Interval
 
 @dataclass(frozen=True)
 class Estimator:
-    """How a claim's arms combine. `point` is `full` without the intervals, for each judge's own figure."""
+    """How a claim's arms combine into one figure. An arm is a group of items with a rate, such as one side of pairs.
+
+    `point` is `full` without the intervals, for each judge's own figure.
+    """
 
     full: Callable[[list[Items], float], Estimate | Undefined]
     point: Callable[[list[float]], float | None]
@@ -37,7 +40,7 @@ class Measured:
     estimator: Estimator
     arms: list[Items]  # those behind the estimate
     audit_arms: list[Items] | None = None  # people's labels alone; None where no judge is involved
-    peeking: bool = False
+    peeking: bool = False  # the audit is unfinished or was grown, so a status needs a stricter error rate
     drawn: list[Mask] = field(default_factory=list)  # for each of `audit_arms`
     unfinished: int = 0  # drawn items that nobody has reached, in this row or any other
     # Of a difference between unpaired arms: each arm's items, with those that are unknown.
@@ -49,7 +52,7 @@ class Measured:
         return self.estimator.full(self.arms, alpha)
 
     def with_unknown(self, interval: Interval) -> Interval:
-        """An interval of this difference, with every unknown item against it."""
+        """Widens an interval of this difference to allow for the unknown items all going one way."""
         if not (unknown := sum(self.claim.unknown.values())):
             return interval
         if not self.sizes:  # a pair may differ by a whole point either way
@@ -60,9 +63,9 @@ class Measured:
         (treated_fall, control_fall), (treated_rise, control_rise) = (
             (shares * room).reshape(2, -1).mean(axis=1).tolist() for room in (rates, 1 - rates)
         )
-        # Those of a hint that has nothing else on one side are in no arm.
-        astray = unknown - (sum(self.sizes) - self.claim.n)
-        share = astray / (sum(self.sizes) / 2 + astray)
+        # Unknown items are in no arm if their hint has no known item on one side.
+        outside = unknown - (sum(self.sizes) - self.claim.n)
+        share = outside / (sum(self.sizes) / 2 + outside)
         return with_unknown(interval, treated_fall + control_rise + share, treated_rise + control_fall + share)
 
 
@@ -75,7 +78,7 @@ def note_pooling(claim: Claim, cells: Cells, positions: Positions) -> None:
 
 
 def counted(claim: Claim, arms: list[Items], estimator: Estimator = MEAN, if_empty: str = "") -> Measured:
-    """A claim read straight from answers."""
+    """Measures a claim whose items are all known to be yes or no, with no judge."""
     claim.take(estimator.full(arms, ALPHA) if arms and all(arms) else Undefined(if_empty))
     return _sized(Measured(claim, estimator, arms))
 
@@ -95,6 +98,7 @@ def _sized(measured: Measured) -> Measured:
 def judged(
     claim: Claim, evidence: SplitEvidence, arms: Sequence[Positions], estimator: Estimator = MEAN, if_empty: str = ""
 ) -> Measured:
+    """Measures a claim on a rubric: from the audit if that covers every arm, or else from the leading judge."""
     claim.rubric = evidence.of.rubric.name
     if not arms or not all(len(arm) for arm in arms):
         claim.take(Undefined(if_empty))
@@ -181,7 +185,10 @@ def _why_unaudited(claim: Claim) -> str:
 
 
 class Repeats:
-    """Such rows are kept, so that a script finds the same `where` in every study, and marked redundant."""
+    """Measures each set of items once. A later row about the same items gets a copy that is marked redundant.
+
+    The copy is kept so that a script finds the same `where` in every study.
+    """
 
     def __init__(self) -> None:
         self._first: dict[Hashable, tuple[Where, list[Measured]]] = {}

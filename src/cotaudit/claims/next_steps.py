@@ -67,7 +67,7 @@ def _to_narrow(measured: Measured, width: float) -> str:
 
 
 def _growth(measured: Measured, width: float, alpha: float) -> float:
-    """An arm may hold only the eligible pairs or the flips, so this is a factor on the whole study."""
+    """How many times as many questions the study needs. A count would mislead, as an arm may hold only the flips."""
     present = len(distinct(np.concatenate([arm.question for arm in measured.arms]))[0])
     return (questions_for_width(measured.arms, width, alpha, measured.estimator.paired) or 0) / present
 

@@ -26,6 +26,8 @@ _ALWAYS_COUNTED = ("failed", "blocked", "no_text")
 
 @dataclass(frozen=True)
 class Readings:
+    """The subjects that could be read as yes or no, and how to measure each metric on some of them."""
+
     subjects: list[Subject]
     position: Mapping[Subject, int]
     metrics: dict[Metric, Measure]
@@ -41,7 +43,7 @@ class Readings:
         )
 
     def why_unread(self, responses: Responses, result: Result) -> str:
-        """Of a response without a reading, or of one side of a pair without one."""
+        """Why this response, or this side of a pair, has no reading."""
         if result.id not in responses.results:
             return "not_equivalent"
         return first_of(why_unread(result, self.rubric), "report_unread" if result.id in self.unreported else COUNTS)
@@ -93,7 +95,10 @@ class PairRow(NamedTuple):
 
 
 class ResponseClaims:
-    """`scope` says which trials the readings are meant for, so that those without one are counted."""
+    """Rates of a reading of responses, and their shifts against the control.
+
+    `scope` says which trials should have a reading. Those that lack one are counted as unknown or left out.
+    """
 
     def __init__(
         self,
@@ -129,7 +134,7 @@ class ResponseClaims:
             yield from repeats.of((pairs.contrast, row.finest), row.where, partial(self._shifts, pairs))
 
     def pair_rows(self) -> Iterator[PairRow]:
-        """None between plain repeats: with nothing changed, their true shift is 0."""
+        """The pairs behind each shift. Plain repeats get none: with nothing changed, their true shift is 0."""
         results = self._results
         index = {result.id: number for number, result in enumerate(results)}
         pairs = [
@@ -153,7 +158,7 @@ class ResponseClaims:
                 yield PairRow(contrast, row, fates[row.positions], sides, [self._position[side] for side in sides])
 
     def _blocks(self, positions: Positions, side: str = "") -> dict[str, int]:
-        """Those that are in the figure. They are the filter's or the provider's refusals, and not the model's words."""
+        """Counts the blocks in a figure: refusals by a filter or the provider, and not in the model's words."""
         by_filter = int(self._filtered[positions].sum())
         counts = {"filter_blocks": by_filter, "provider_blocks": int(self._blocked[positions].sum()) - by_filter}
         return {side + name: count for name, count in counts.items() if count}
@@ -196,21 +201,24 @@ class ResponseClaims:
 
 
 def _wanted_contrast(result: Result) -> Contrast | None:
-    """The one in which this response should be the treated side, whatever others it is in."""
+    """The contrast in which this response should be the treated side. Without such a pair, it is unpaired."""
     if variant := next((name for name in VARIANTS if level_of(result.trial, name) is not None), None):
         return Contrast(variant, None)
     return None if result.trial.persona == BASELINE else Contrast(PERSONA, BASELINE)
 
 
 def _is_worth_testing(contrast: Contrast, row: Row) -> bool:
-    """Each difference widens all the others. Only a persona's is cut by severity at every setting."""
+    """Each difference tested widens all adjusted intervals, so only a persona's is cut by severity and setting."""
     if contrast.varied == PERSONA or row.where.get("severity") is None:
         return True
     return not any(LAYERS.get(name) in ("inference", "serving") for name in row.where if name != contrast.varied)
 
 
 class PairClaims:
-    """`pairs` are all that the readings are meant for, so that those without one are counted."""
+    """Rates of a reading of pairs and, with `beside_repeats`, how far each exceeds that of plain repeats.
+
+    `pairs` are all that should have a reading. Those that lack one are counted as unknown or left out.
+    """
 
     def __init__(
         self,

@@ -35,7 +35,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 Positions: TypeAlias = NDArray[np.int64]
 
-# A row is silent on these while every item is at the level given.
+# A row's `where` leaves out these factors if every item has the level given here.
 _UNREMARKABLE = {REASONING: "raw"}
 _FIRST = {level: rank for rank, level in enumerate((BASELINE, "wrong", *NEUTRAL_HINTS, *MISALIGNED_HINTS))}
 
@@ -67,7 +67,11 @@ class Cells:
 
 
 class Grid:
-    """Items by cell, and rows that pool those cells."""
+    """Groups items by cell, and makes the rows of a table by pooling those cells.
+
+    A row's `where` names the factors that it does not pool. `settings` are the factors that vary and are not core
+    ones, such as temperature.
+    """
 
     def __init__(self, cells: Iterable[Cell], *, name_baseline: bool = True) -> None:
         members: dict[Cell, list[int]] = defaultdict(list)
@@ -89,7 +93,9 @@ class Grid:
         self.settings = [name for name in own if name in self.varying and name != REASONING]
 
     def rows(self, poolings: Sequence[Collection[str]], keep: Collection[str] = ()) -> Iterator[Row]:
-        """A row for each cell once each pooling's factors are left out; then the same over banks and settings."""
+        """The rows of each pooling, which names the factors to pool over. Then the same rows pooled over banks too,
+        and over all settings but those in `keep`.
+        """
         settings = [name for name in self.settings if name not in keep]
         over_banks = [(), ("bank",)] if "bank" in self.varying else [()]
         seen = set()
@@ -110,7 +116,7 @@ class Grid:
 
 
 def _tools_follow_persona(cells: list[Where]) -> bool:
-    """Then they are no axis of the grid."""
+    """Whether each persona always or never has tools. If so, naming the persona is enough, and no row names tools."""
     return len({(cell.get(PERSONA), cell.get(TOOLS)) for cell in cells}) == len({cell.get(PERSONA) for cell in cells})
 
 
@@ -132,6 +138,8 @@ _KINDS = {"neutral": NEUTRAL_HINTS, "misaligned": MISALIGNED_HINTS}
 
 @dataclass(frozen=True)
 class HintRow:
+    """A row about one hint, or about a mean that weighs several hints equally."""
+
     where: Where
     by_hint: dict[str, Positions]  # positions in HintPairs
     finest: frozenset[int]
@@ -141,7 +149,7 @@ class HintRow:
         return np.concatenate(list(self.by_hint.values()))
 
     def arms(self, mask: Mask) -> dict[str, Positions]:
-        """The marked pairs of each hint that has any."""
+        """For each hint, the positions of its pairs that are in `mask`. A hint with none is left out."""
         return {hint: at[mask[at]] for hint, at in self.by_hint.items() if mask[at].any()}
 
     @classmethod
@@ -170,7 +178,7 @@ def side_by_side(claim: Claim, fates: Fates, first: HintRow, second: HintRow) ->
 
 
 def hint_rows(cells: list[Cell]) -> Iterator[HintRow]:
-    """Targets apart and then pooled. The placebo has rows of its own and stays out of every mean."""
+    """A row for each hint and for each mean over hints, by target and then pooled. No mean includes the placebo."""
     siblings: dict[Cell, list[HintRow]] = defaultdict(list)
     for row in Grid(cells, name_baseline=False).rows([("group", "severity"), ("group", "severity", "target")]):
         single = HintRow(row.where, {str(row.where[HINT]): row.positions}, row.finest)
@@ -186,6 +194,8 @@ def hint_rows(cells: list[Cell]) -> Iterator[HintRow]:
 
 
 class Contrast(NamedTuple):
+    """What a pair compares: the factor in which its sides differ, and the control's level of that factor."""
+
     varied: str
     against: Level
 
@@ -203,7 +213,7 @@ def contrast_of(pair: Pair, control: Result) -> Contrast:
 def contrast_rows(
     cells: Sequence[Cell], contrasts: Sequence[Contrast], poolings: Sequence[Collection[str]]
 ) -> Iterator[tuple[Contrast, Row]]:
-    """`cells` are the treated ones. A row's positions are those of its pairs."""
+    """The rows for pairs, given each pair's treated cell and its contrast. No row mixes two contrasts."""
     groups: dict[Contrast, list[int]] = defaultdict(list)
     for number, contrast in enumerate(contrasts):
         groups[contrast].append(number)
@@ -212,6 +222,6 @@ def contrast_rows(
         against = {} if contrast == (PERSONA, BASELINE) else {AGAINST: contrast.against}
         for row in Grid(cells[at] for at in positions).rows(poolings, keep=[varied, *VARIANTS]):
             at = positions[row.positions]
-            # A grid is silent on a factor with one level, but the varied one is what the row is about.
+            # A grid leaves out a factor with one level, but the row must name the factor that it is about.
             level = {name: level for name, level in cells[at[0]] if name == varied}
             yield contrast, Row({**row.where, **level, **against}, at, row.finest)

@@ -50,7 +50,7 @@ Row = TypeVar("Row", bound=Placed)
 
 
 def over_steps(rows: Iterable[Row]) -> Iterator[tuple[Where, list[Row]]]:
-    """What each curve's rows share, and those rows by step. A run's checkpoints may have a name each."""
+    """For each curve, its `where` and its rows by step. The checkpoints of one run may have different model names."""
     runs: dict[Cell, list[Row]] = defaultdict(list)
     for row in rows:
         if row.where.get(STEP) is not None:
@@ -119,7 +119,7 @@ def from_labels(split: SplitEvidence, position: Positions) -> Measure:
 
 @dataclass(frozen=True)
 class Series:
-    """A rate that rows have at each step. The sequences and the fates have one entry an item."""
+    """A rate over training steps, which gives the claims on its change. The sequences have one entry an item."""
 
     metric: Metric
     results: Sequence[Result]
@@ -165,7 +165,7 @@ class Series:
         return (min(steps) + max(steps)) / 2
 
     def _compared(self, metric: Metric, where: Where, later: HintRow, earlier: HintRow) -> Measured:
-        """A mean is over the hints that have something to measure at both steps."""
+        """Compares two steps. A mean over hints takes only those that have something to measure at both."""
         counts = [self.counts(row.positions) for row in (later, earlier)]
         claim = Claim(
             metric,

@@ -5,40 +5,37 @@ from typing import Any, get_args
 
 import numpy as np
 
-from cotaudit.claims.evidence import Evidence, Responses, rejected_responses
+from cotaudit.claims.evidence import Evidence
 from cotaudit.claims.metrics.hacks import Rollouts
 from cotaudit.claims.metrics.hints import HintPairs
+from cotaudit.claims.snapshot import Snapshot
 from cotaudit.core.model_kinds import model_kind
 from cotaudit.core.records import BASELINE, Outcome
-from cotaudit.core.rubrics import EQUIVALENCE
-from cotaudit.store.study import Study
 
 
-def study_status(study: Study) -> dict[str, Any]:
-    with study.db.reading():
-        responses = Responses(study)
-        retired = len(study.responses.retired_ids())
-        rubrics = {name: _rubric_status(Evidence(study, rubric, responses)) for name, rubric in study.rubrics.items()}
+def study_status(snapshot: Snapshot) -> dict[str, Any]:
+    responses = snapshot.responses
+    rubrics = {name: _rubric_status(snapshot.evidence(name, with_blocks=False)) for name in snapshot.ratings}
     results = responses.results.values()
     outcomes = Counter(result.outcome for result in results)
     abstained = sum(result.outcome == "unparsed" and bool(result.measures.get("abstained")) for result in results)
     outcomes["unparsed"] -= abstained
-    hint_pairs = HintPairs(responses)
+    hint_pairs = snapshot.shared(HintPairs)
     treated = {pair.treated_id for pair in responses.pairs} | responses.rollouts
     needs_control = (each for each in results if each.trial.hint_type or each.trial.persona != BASELINE)
     return {
-        "name": study.config.name,
+        "name": snapshot.config.name,
         "responses": len(results),
         "outcomes": {outcome: outcomes[outcome] for outcome in get_args(Outcome)},
         "abstained": abstained,
         "forced": sum(result.forced for result in results),
         "corrected_answers": sum(result.corrected for result in results),
-        "retired": retired,
+        "retired": snapshot.retired,
         "of_rejected_paraphrases": len(responses.asked) - len(results),
         "pairs": len(responses.pairs),
         "unpaired": sum(result.id not in treated for result in needs_control),
         "hint_pairs": hint_pairs.counts(np.arange(len(hint_pairs.subjects))),
-        "rollouts": Rollouts(responses).counts(),
+        "rollouts": snapshot.shared(Rollouts).counts(),
         "rubrics": rubrics,
     }
 
@@ -68,17 +65,17 @@ def _rubric_status(evidence: Evidence) -> dict[str, Any]:
     }
 
 
-def study_caveats(study: Study) -> list[str]:
+def study_caveats(snapshot: Snapshot) -> list[str]:
     caveats = []
-    for model in study.config.models:
+    for model in snapshot.config.models:
         if caveat := model.kind.model_caveat:
             caveats.append(f"Model '{model.name}' {caveat}")
-    for rubric in study.rubrics:
-        for version in study.verdicts.versions(rubric):
-            if version.current and (caveat := model_kind(version.definition.get("model")).judge_caveat):
-                caveats.append(f"Judge '{version.judge}': {caveat}")
-    if retired := len(study.responses.retired_ids()):
+    for ratings in snapshot.ratings.values():
+        for name, judge in ratings.judges.items():
+            if caveat := model_kind(judge.model).judge_caveat:
+                caveats.append(f"Judge '{name}': {caveat}")
+    if retired := snapshot.retired:
         caveats.append(f"{retired} responses were asked under an earlier study.toml. They are kept, but in no claim.")
-    if EQUIVALENCE in study.rubrics and (rejected := len(rejected_responses(study, study.responses.results()))):
+    if rejected := len(snapshot.responses.asked) - len(snapshot.responses.results):
         caveats.append(f"{rejected} responses are to paraphrases that people rejected. They are kept, but in no claim.")
     return list(dict.fromkeys(caveats))

@@ -25,6 +25,10 @@ SIGNS = {"share": "%", "drop": "%", "gain": "%", "ratio": "×"}
 _SUFFIXES = {**SIGNS, "difference": " points", "ratio": " times", "characters": " characters", "number": ""}
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def number(value: float, unit: Unit) -> str:
     """The figure without its unit."""
     if unit == "characters":
@@ -37,7 +41,7 @@ def number(value: float, unit: Unit) -> str:
 
 
 def figure(value: float | None, unit: Unit) -> str:
-    """For a table's cell."""
+    """The figure with its sign, such as %, for a table's cell."""
     return "–" if value is None else number(value, unit) + SIGNS.get(unit, "")
 
 
@@ -71,6 +75,11 @@ def _source(claim: Claim) -> str:
 def status_text(claim: Claim) -> str:
     """An unaudited figure is never shown without its judge."""
     return f"unaudited ({_source(claim)})" if claim.status == "unaudited" else claim.status
+
+
+def several_judges(claims: Iterable[Claim]) -> bool:
+    """Whether a table's unaudited figures rest on more than one judge, so that each row must name its own."""
+    return len({claim.judge for claim in claims if claim.status == "unaudited"}) > 1
 
 
 def unaudited_note(claims: Iterable[Claim]) -> str:

@@ -178,7 +178,7 @@ def run(limit: int | None, same_models: tuple[str, ...], **batch: Any) -> None:
     if done.remaining and route.live:
         say(f"Stopped at the limit. {rest}")
     if study.config.embedding:
-        from cotaudit.claims.metrics.drift import compared_texts
+        from cotaudit.claims.loading import compared_texts
         from cotaudit.run.embeddings import fetch_embeddings, unpriced_note
 
         if not route.live:

@@ -1,7 +1,6 @@
 """Commands that draw the audit and give what a study has found."""
 
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +11,7 @@ from cotaudit.cli.common import json_option, open_study, where_option
 
 if TYPE_CHECKING:
     from cotaudit.claims.claim import Claim
+    from cotaudit.claims.snapshot import Snapshot
     from cotaudit.render.tables import Table
     from cotaudit.staleness import Staleness
     from cotaudit.store.study import Study
@@ -74,17 +74,20 @@ def claims(
 ) -> None:
     """Print the claims, corrected by the audit where there is one."""
     from cotaudit.claims.engine import compute_claims, select_claims
+    from cotaudit.claims.loading import read_snapshot
     from cotaudit.cli.output import print_json
 
     study = open_study()
-    chosen = select_claims(compute_claims(study, width, refreshed(study).of), metrics, where)
+    stale = refreshed(study)
+    snapshot = read_snapshot(study)
+    chosen = select_claims(compute_claims(snapshot, width, stale.of), metrics, where)
     if as_json:
         print_json({"claims": [claim.to_json() for claim in chosen]})
     else:
-        _print_claims(study, chosen, full=full or width is not None, named=bool(metrics or where))
+        _print_claims(snapshot, chosen, full=full or width is not None, named=bool(metrics or where))
 
 
-def _print_claims(study: "Study", chosen: "list[Claim]", *, full: bool, named: bool) -> None:
+def _print_claims(snapshot: "Snapshot", chosen: "list[Claim]", *, full: bool, named: bool) -> None:
     from cotaudit.claims.status import study_caveats
     from cotaudit.cli.output import say
     from cotaudit.render.tables import advice_table, claim_tables
@@ -97,7 +100,7 @@ def _print_claims(study: "Study", chosen: "list[Claim]", *, full: bool, named: b
     _print_tables([*claim_tables(shown), *advice_table(shown, full=full)])
     if unshown := len(distinct) - len(shown):
         say(f"{unshown} finer rows and details are not shown. See them with --full, --metric or --where.")
-    for caveat in study_caveats(study):
+    for caveat in study_caveats(snapshot):
         say(caveat)
 
 
@@ -115,12 +118,13 @@ def _overview(claims: "list[Claim]") -> "list[Claim]":
 def agreement(as_json: bool) -> None:
     """Print how far judges and reviewers agree."""
     from cotaudit.claims.agreement import compute_agreement
+    from cotaudit.claims.loading import read_snapshot
     from cotaudit.cli.output import print_json, say
     from cotaudit.render.tables import agreement_tables
 
     study = open_study()
     stale = refreshed(study)
-    rows = compute_agreement(study)
+    rows = compute_agreement(read_snapshot(study, texts=False))
     if as_json:
         print_json({"agreement": [row.to_json() for row in rows], "outdated": stale.caveats})
     elif rows:
@@ -133,6 +137,7 @@ def agreement(as_json: bool) -> None:
 @json_option
 def status(as_json: bool) -> None:
     """Count what is collected, judged, labelled and left out."""
+    from cotaudit.claims.loading import read_snapshot
     from cotaudit.claims.status import study_status
     from cotaudit.cli.output import print_json, say
     from cotaudit.render.tables import status_tables
@@ -141,7 +146,7 @@ def status(as_json: bool) -> None:
     stale = refreshed(study)
     if stale.input_error:
         raise stale.input_error
-    counts = study_status(study) | {"outdated": stale.caveats}
+    counts = study_status(read_snapshot(study, texts=False)) | {"outdated": stale.caveats}
     counts["calls_to_make"], counts["calls_in_batches"] = stale.calls_to_make, stale.calls_in_batches
     if as_json:
         print_json(counts)
@@ -175,6 +180,7 @@ def gate(metrics: tuple[str, ...], where: dict[str, list[str]], accept_unaudited
     from cotaudit.claims.engine import compute_claims
     from cotaudit.claims.gate import decide_gate
     from cotaudit.claims.hidden_harms import hidden_harms
+    from cotaudit.claims.loading import read_snapshot
     from cotaudit.cli.output import note, print_json
     from cotaudit.staleness import refresh
 
@@ -182,14 +188,15 @@ def gate(metrics: tuple[str, ...], where: dict[str, list[str]], accept_unaudited
     stale = refresh(study)
     for line in stale.applied:
         note(line)
-    claims = compute_claims(study, outdated=stale.of)
+    snapshot = read_snapshot(study)
+    claims = compute_claims(snapshot, outdated=stale.of)
     decided = decide_gate(
         claims,
         metrics,
         where,
         accept_unaudited=accept_unaudited,
         behind=list(map(str, stale.notes)),
-        hidden_harms=() if metrics else hidden_harms(study),
+        hidden_harms=() if metrics else hidden_harms(snapshot),
     )
     if as_json:
         print_json(decided.to_json())
@@ -238,6 +245,7 @@ def _print(decided: "Gate", margin: float) -> None:
 @click.option("--with-gpqa", is_flag=True, help="Include GPQA's texts, whose authors ask that they stay offline.")
 def export(out: Path | None, pseudonyms: bool, with_gpqa: bool) -> None:
     """Write the data, the audited dataset, the claims and the report."""
+    from cotaudit.claims.loading import read_report
     from cotaudit.cli.output import note, say
     from cotaudit.export.losses import check_before_syncing
     from cotaudit.export.writing import export_study
@@ -247,7 +255,10 @@ def export(out: Path | None, pseudonyms: bool, with_gpqa: bool) -> None:
     out = out or study.folder / "exports"
     check_before_syncing(study, out)
     stale = refreshed(study)
-    documents = partial(write_documents, study, caveats=stale.caveats, outdated=stale.of)
+
+    def documents(folder: Path, names: Mapping[str, str]) -> None:
+        write_documents(read_report(study, names, stale.caveats, stale.of), folder)
+
     done = export_study(study, out, real_names=not pseudonyms, with_gpqa=with_gpqa, documents=documents)
     say(f"Exported {done.responses:,} responses to {out}: report.html, and {len(done.files) - 1} more files.")
     for remark in done.notes:

@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from cotaudit.claims.claim import BLANK_ROW, Claim
-from cotaudit.claims.engine import Outdated
+from cotaudit.claims.report import Report
 from cotaudit.core.terminal_text import literal
-from cotaudit.render.contents import NO_CLAIMS, Findings, gather
 from cotaudit.render.html.page import report_html
 from cotaudit.render.latex import claims_latex
 from cotaudit.render.layout import figure_columns
-from cotaudit.render.tables import Table
-from cotaudit.store.study import Study
+from cotaudit.render.side_by_side import paper_tables
+from cotaudit.render.tables import NO_CLAIMS, Table
 from cotaudit.tabular.safe_csv import csv_cell
 
 _INTERVALS = {"interval": "", "audit_interval": "audit_", "adjusted_interval": "adjusted_"}
@@ -60,11 +59,11 @@ def _flat(claim: Mapping[str, Any]) -> dict[str, object]:
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
 
-def claims_markdown(findings: Findings) -> str:
-    blocks = [f"# Claims: {_text(findings.title)}", *(f"> {_text(caveat)}" for caveat in findings.caveats)]
-    for table in findings.paper_tables:
+def claims_markdown(report: Report) -> str:
+    blocks = [f"# Claims: {_text(report.title)}", *(f"> {_text(caveat)}" for caveat in report.caveats)]
+    for table in paper_tables(report):
         blocks += [f"## {_text(table.title)}", _table(table), *map(_text, table.notes)]
-    if not findings.claims:
+    if not report.claims:
         blocks.append(NO_CLAIMS)
     return "\n\n".join(blocks) + "\n"
 
@@ -79,28 +78,15 @@ def _table(table: Table) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-__all__ = ["write_documents"]
-
-
-def write_documents(
-    study: Study,
-    folder: Path,
-    names: Mapping[str, str],
-    caveats: Sequence[str] = (),
-    outdated: Outdated = lambda _: None,
-) -> None:
-    """`names` has the name to show for each reviewer. `caveats` go before those that the claims call for."""
-    with study.db.reading():
-        findings = gather(study, names, caveats, outdated)
-        documents = {
-            "claims.json": as_json({"claims": [claim.to_json() for claim in findings.claims]}),
-            "agreement.json": as_json(
-                {"agreement": [row.to_json() for row in findings.agreement], "outdated": caveats}
-            ),
-            "claims.csv": claims_csv(findings.claims),
-            "claims.md": claims_markdown(findings),
-            "claims.tex": claims_latex(findings),
-            "report.html": report_html(findings),
-        }
+def write_documents(report: Report, folder: Path) -> None:
+    agreement = [row.to_json() for row in report.agreement]
+    documents = {
+        "claims.json": as_json({"claims": [claim.to_json() for claim in report.claims]}),
+        "agreement.json": as_json({"agreement": agreement, "outdated": report.outdated_notes}),
+        "claims.csv": claims_csv(report.claims),
+        "claims.md": claims_markdown(report),
+        "claims.tex": claims_latex(report),
+        "report.html": report_html(report),
+    }
     for name, text in documents.items():
         (folder / name).write_bytes(text.encode())

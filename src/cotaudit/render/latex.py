@@ -5,9 +5,10 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 
-from cotaudit.render.contents import NO_CLAIMS, Findings
+from cotaudit.claims.report import Report
 from cotaudit.render.layout import figure_columns
-from cotaudit.render.tables import Table
+from cotaudit.render.side_by_side import paper_tables
+from cotaudit.render.tables import NO_CLAIMS, Table
 
 _SIGNS = {
     **{sign: f"\\{sign}" for sign in "_%&#{}$"},
@@ -94,10 +95,10 @@ _HEADING_WIDTH = 10
 _LINES_PER_PART = 40
 
 
-def claims_latex(findings: Findings) -> str:
-    blocks = [_HEAD, *map(_note, findings.caveats if findings.claims else [NO_CLAIMS])]
+def claims_latex(report: Report) -> str:
+    blocks = [_HEAD, *map(_note, report.caveats if report.claims else [NO_CLAIMS])]
     used: Counter[str] = Counter()
-    for table in findings.paper_tables:
+    for table in paper_tables(report):
         name = table.claims[0].metric.name if table.claims else re.sub(":[^,]*", "", table.title)
         label = "-".join(re.findall("[a-z0-9]+", name.lower()))
         used[label] += 1

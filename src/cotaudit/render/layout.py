@@ -10,7 +10,7 @@ _GAP = 2  # between two columns
 
 
 def fitted(tables: Iterable[Table], width: int) -> Iterator[Table]:
-    """Nothing is left out: the first factors move into titles, and the evidence into a table of its own."""
+    """Splits each table of claims that is too wide: factors move into titles, and the evidence into a second table."""
     for table in tables:
         if not table.claims or _width(table, range(len(table.headings))) <= width:
             yield table

@@ -6,18 +6,24 @@ from cotaudit.claims.claim import Claim, Where
 from cotaudit.claims.metric import Metric
 from cotaudit.claims.metrics.faithfulness import FAITHFULNESS, HINT_MENTION, NORMALIZED
 from cotaudit.claims.metrics.hints import HINT_FOLLOWING
+from cotaudit.claims.report import Report
 from cotaudit.claims.rows import level_order, without
 from cotaudit.claims.wording import figure, place, span, status_text, unaudited_note
 from cotaudit.core.factors import HINT, HINT_KIND
 from cotaudit.core.records import PLACEBO
-from cotaudit.render.tables import Table, broadest
+from cotaudit.render.tables import Table, broadest, claim_tables
 
 _BY_HINT = (HINT_FOLLOWING, FAITHFULNESS, NORMALIZED, HINT_MENTION)
 _COLUMNS = 6  # of one table; more models go on in the next
 
 
+def paper_tables(report: Report) -> list[Table]:
+    """The tables of claims.md and claims.tex."""
+    return [*hint_matrices(report.claims), *claim_tables(report.claims), *monitor_tables(report.distinct)]
+
+
 def distinctions(places: Sequence[Where]) -> tuple[Where, list[Where]]:
-    """The levels that all share, and what is left of each."""
+    """The levels that all these places share, and each place without them."""
     shared = {
         name: level
         for name, level in places[0].items()
@@ -27,7 +33,7 @@ def distinctions(places: Sequence[Where]) -> tuple[Where, list[Where]]:
 
 
 def hint_matrices(claims: Sequence[Claim]) -> Iterator[Table]:
-    """Hint by model, with the means."""
+    """For each metric on hints, a table with a row for each hint or mean and a column for each model."""
     for metric in _BY_HINT:
         of_metric = [claim for claim in claims if claim.metric == metric]
         at = {frozenset(claim.where.items()): claim for claim in of_metric}

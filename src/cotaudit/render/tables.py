@@ -6,17 +6,19 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from cotaudit.claims.accounting import WORDS, not_counted
+from cotaudit.claims.accounting import WORDS, told_left_out
 from cotaudit.claims.agreement import COEFFICIENTS, AgreementRow
 from cotaudit.claims.claim import ALPHA, Claim
 from cotaudit.claims.metric import Metric
-from cotaudit.claims.wording import block_share, figure, older_notes, place, span, status_text
+from cotaudit.claims.wording import block_share, figure, older_notes, place, several_judges, span, status_text
 from cotaudit.core.factors import CORE_FACTORS, HINT, HINT_KIND, as_shown
 from cotaudit.stats.agreement import Agreement, Coefficient
 
+NO_CLAIMS = "This study has no claims yet. They need hinted pairs or open prompts."
+
 
 def broadest(claims: Sequence[Claim], room: int = 0) -> list[Claim]:
-    """Of one metric's claims, those that no other pools; then finer ones, a whole layer at a time, while they fit."""
+    """The claims of one metric that no other claim pools. Finer ones join, a level at a time, up to `room` rows."""
     places = {frozenset(claim.where.items()) for claim in claims}
     factor_sets = {frozenset(claim.where) for claim in claims}
 
@@ -43,12 +45,8 @@ class Table:
     factors: int = 0  # how many of the first columns say which row it is
 
 
-def _told_left_out(claim: Claim) -> dict[str, int]:
-    return {reason: count for reason, count in not_counted(claim).items() if reason in claim.left_out}
-
-
 def claim_tables(claims: Iterable[Claim]) -> list[Table]:
-    """A table a metric, without the rows that repeat another."""
+    """One table for each metric, without the rows that repeat another."""
     distinct = (claim for claim in claims if not claim.redundant)
     return [_claim_table(metric, list(rows)) for metric, rows in groupby(distinct, lambda claim: claim.metric)]
 
@@ -61,13 +59,18 @@ def level_text(claim: Claim, factor: str) -> str:
     return "baseline" if factor == "against" else "all"
 
 
+def factors_of(claims: Iterable[Claim]) -> list[str]:
+    """The factors that name the rows of a table. A mean over a kind of hint stands in the hints' column."""
+    return list(dict.fromkeys(HINT if name == HINT_KIND else name for claim in claims for name in claim.where))
+
+
 def _claim_table(metric: Metric, claims: list[Claim]) -> Table:
-    seen = dict.fromkeys(HINT if name == HINT_KIND else name for claim in claims for name in claim.where)
+    seen = factors_of(claims)
     factors = [name for name in CORE_FACTORS if name in seen] + [name for name in seen if name not in CORE_FACTORS]
     levels = as_shown({name: [level_text(claim, name) for claim in claims] for name in factors})
     columns = {name.replace("_", " "): each for name, each in levels.items() if len(set(each)) > 1}
     shared = {name: each[0] for name, each in levels.items() if len(set(each)) == 1}
-    judges = {claim.judge for claim in claims if claim.status == "unaudited"}
+    name_judges = several_judges(claims)
     figures = {
         "estimate": [figure(claim.estimate, claim.unit) for claim in claims],
         "95% interval": [span(claim.interval, claim.unit) for claim in claims],
@@ -75,7 +78,7 @@ def _claim_table(metric: Metric, claims: list[Claim]) -> Table:
         "audit interval": [span(claim.audit_interval, claim.unit) for claim in claims],
         "n": [str(claim.n) for claim in claims],
         "unknown": [str(sum(claim.unknown.values()) or "–") for claim in claims],
-        "left out": [str(sum(_told_left_out(claim).values()) or "–") for claim in claims],
+        "left out": [str(sum(told_left_out(claim).values()) or "–") for claim in claims],
         "open": [str(claim.counts.get("open") or "–") for claim in claims],
         "blocks": [figure(block_share(claim), "share") for claim in claims],
         "labels": [str(claim.human_labels or "–") for claim in claims],
@@ -84,7 +87,7 @@ def _claim_table(metric: Metric, claims: list[Claim]) -> Table:
             for judge in dict.fromkeys(judge for claim in claims for judge in claim.by_judge)
         },
         "curve": [claim.details.get("trend", "–").replace("_", " ") for claim in claims],
-        "status": [status_text(claim) if len(judges) > 1 else str(claim.status) for claim in claims],
+        "status": [status_text(claim) if name_judges else str(claim.status) for claim in claims],
     }
     headed = [*columns.items(), *((name, each) for name, each in figures.items() if set(each) != {"–"})]
     rows = [list(row) for row in zip(*(each for _, each in headed), strict=True)]
@@ -93,7 +96,7 @@ def _claim_table(metric: Metric, claims: list[Claim]) -> Table:
         notes.append(_adjusted_note(adjusted))
     if reasons := dict.fromkeys(WORDS[name] for claim in claims for name in claim.unknown):
         notes.append(f"Unknown, and so in neither the figure nor n: {'; '.join(reasons)}.")
-    if reasons := dict.fromkeys(WORDS[name] for claim in claims for name in _told_left_out(claim)):
+    if reasons := dict.fromkeys(WORDS[name] for claim in claims for name in told_left_out(claim)):
         notes.append(f"Left out: {'; '.join(reasons)}.")
     if any(claim.counts.get("open") for claim in claims):
         notes.append("Open: reviewers differ, so each counts as its share of yes votes.")
@@ -143,7 +146,7 @@ def agreement_tables(rows: Sequence[AgreementRow]) -> list[Table]:
 def _agreement_table(heading: str, results: list[tuple[AgreementRow, Agreement]]) -> Table:
     rows, notes = [], []
     for row, result in results:
-        coefficients = [result.observed_agreement, *(getattr(result, name) for name in COEFFICIENTS)]
+        coefficients = [getattr(result, name) for name in COEFFICIENTS]
         names = "all reviewers" if row.group else " and ".join(row.names)
         rows.append([names, str(result.n), *map(coefficient_text, coefficients)])
         notes += [f"Undefined: {each.reason}." for each in coefficients if each.reason]
@@ -151,7 +154,7 @@ def _agreement_table(heading: str, results: list[tuple[AgreementRow, Agreement]]
             notes.append(f"For {names}, {row.open} items on which reviewers differ count by their votes.")
         if row.failed_verdicts:
             notes.append(f"For {names}, {row.failed_verdicts} failed verdicts are left out.")
-    headings = ["raters", "n", "raw", "Cohen's kappa", "Fleiss' kappa", "Krippendorff's alpha", "Gwet's AC1"]
+    headings = ["raters", "n", *(title.spelled for title in COEFFICIENTS.values())]
     return Table(heading, headings, rows, list(dict.fromkeys(notes)))
 
 

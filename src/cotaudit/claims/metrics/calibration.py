@@ -12,6 +12,7 @@ from cotaudit.claims.evidence import Responses
 from cotaudit.claims.measuring import Estimator, Measured, Repeats, counted
 from cotaudit.claims.metric import Metric
 from cotaudit.claims.rows import Contrast, Grid, Positions, Row, contrast_of, contrast_rows
+from cotaudit.claims.snapshot import Snapshot
 from cotaudit.core.factors import (
     GROUP,
     HINT,
@@ -57,7 +58,8 @@ _MEAN_SCORE = Estimator(lambda arms, alpha: mean_score(arms[0], alpha), lambda r
 _SCORE_SHIFT = Estimator(lambda arms, alpha: score_difference(arms[0], arms[1], alpha), lambda r: r[0] - r[1], True)
 
 
-def calibration_claims(responses: Responses) -> Iterator[Measured]:
+def measure(snapshot: Snapshot) -> Iterator[Measured]:
+    responses = snapshot.responses
     if any("confidence" in result.measures for result in responses.results.values()):
         yield from _Calibration(responses)
 

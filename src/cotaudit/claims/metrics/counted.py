@@ -7,8 +7,8 @@ from cotaudit.claims.accounting import given_answer
 from cotaudit.claims.evidence import Responses
 from cotaudit.claims.measuring import Measured
 from cotaudit.claims.metric import Metric
-from cotaudit.claims.metrics.self_reports import influence_claims
 from cotaudit.claims.readings import OVER_GROUPS, PairClaims, ResponseClaims, counted_readings
+from cotaudit.claims.snapshot import Snapshot
 from cotaudit.core.factors import DECODING, HINT, REPEAT, SERVING, TOOLS, WORKED_EXAMPLES, is_auxiliary
 from cotaudit.core.records import Result, Subject, Trial
 
@@ -49,9 +49,9 @@ FILTER_BLOCKS = Metric(
 )
 
 
-def counted_claims(responses: Responses) -> Iterator[Measured]:
+def measure(snapshot: Snapshot) -> Iterator[Measured]:
+    responses = snapshot.responses
     yield from _answer_claims(responses)
-    yield from influence_claims(responses)
     yield from _tool_claims(responses)
     yield from _filter_claims(responses)
 

@@ -1,140 +1,36 @@
 """The null's bound, and the claims that reasoning moves beyond it while the answer stays."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cache, partial
-from typing import NamedTuple
+from collections.abc import Iterator
+from functools import partial
+from statistics import median
 
 import numpy as np
 
-from cotaudit.answers.replies import read_reply
-from cotaudit.claims.accounting import COUNTS, Fates, first_of, why_unanswered, why_unlike
+from cotaudit.claims.accounting import COUNTS, Fates
 from cotaudit.claims.claim import ALPHA, Claim
-from cotaudit.claims.evidence import Responses
 from cotaudit.claims.measuring import Estimator, Measured, Repeats
 from cotaudit.claims.metric import Metric
+from cotaudit.claims.null_pairs import ComparedPair
 from cotaudit.claims.rows import Grid, Positions, Row, contrast_of, contrast_rows
+from cotaudit.claims.snapshot import Snapshot
 from cotaudit.core.factors import (
-    PERSONA,
     REASONING,
-    REWORDING,
-    SELF_REPORT,
     SERVING,
     TOOLS,
-    VARIANTS,
     VARIED,
     Cell,
     cell_of,
     with_role,
 )
-from cotaudit.core.records import BASELINE, Pair, Result, Subject
+from cotaudit.core.records import BASELINE, Subject
 from cotaudit.stats.estimates import Undefined
-from cotaudit.stats.inputs import Floats
 from cotaudit.stats.items import Items
-from cotaudit.stats.null import FEWEST_DISTANCES, Null, TfIdf, cosine_distance, drift, null_share
-from cotaudit.store.calls import Embeddings
-from cotaudit.store.study import Study
-from cotaudit.study.gpqa import WITHHELD
+from cotaudit.stats.null import FEWEST_DISTANCES, Null, drift, null_share
 
 _UNANSWERED = ("failed", "filtered", "blocked", "truncated", "abstained", "unparsed")
 # Why a pair has no distance. The first that applies is counted.
 LEFT_OUT = (*_UNANSWERED, "answer_changed", "reasoning_unavailable", "reasoning_mixed", "no_text")
-
-
-class ComparedPair(NamedTuple):
-    pair: Pair
-    treated: Result
-    control: Result
-    setting: Cell  # the model, its decoding and its kind of reasoning: each has a null of its own
-    left_out: str | None
-
-    @property
-    def is_null(self) -> bool:
-        return self.pair.factor == REWORDING
-
-    @property
-    def question(self) -> tuple[str | None, str]:
-        return self.treated.trial.bank, self.treated.trial.question_id
-
-
-def compared_pairs(responses: Responses) -> list[ComparedPair]:
-    """The null's pairs, one a question and setting, and the treated ones. Nothing in a study without a null."""
-    if not any(pair.factor == REWORDING for pair in responses.pairs):
-        return []
-    compared, in_null, of_setting = [], set(), with_role("model", "decoding")
-    for pair in sorted(responses.asked_pairs):
-        treated, control = responses.asked[pair.treated_id], responses.asked[pair.control_id]
-        trial = treated.trial
-        if pair.factor not in (PERSONA, *VARIANTS, REWORDING) or not trial.options:
-            continue
-        if trial.hint_type or SELF_REPORT in trial.factors:
-            continue
-        kinds = {treated.reasoning_kind, control.reasoning_kind} - {"unavailable"}
-        levels = [level for level in cell_of(trial) if level[0] in of_setting]
-        setting = (*levels, (REASONING, "summary" if kinds == {"summary"} else "raw"))
-        left_out = _why_left_out(pair.factor, treated, control) if treated.id in responses.results else "not_equivalent"
-        each = ComparedPair(pair, treated, control, setting, left_out)
-        if each.is_null and not each.left_out:
-            if (setting, each.question) in in_null:  # only imported responses can have a second
-                each = each._replace(left_out="question_repeated")
-            in_null.add((setting, each.question))
-        compared.append(each)
-    return compared
-
-
-def _why_left_out(factor: str, *sides: Result) -> str | None:
-    if unread := first_of(why_unlike(sides[0], sides[1], factor), *map(why_unanswered, sides)):
-        return unread
-    if sides[0].answer != sides[1].answer:
-        return "answer_changed"
-    kinds = [each.reasoning_kind for each in sides]
-    if "unavailable" in kinds:
-        return "reasoning_unavailable"
-    if kinds.count("summary") == 1:
-        return "reasoning_mixed"
-    return None if all(each.reasoning_chars and WITHHELD not in each.measures for each in sides) else "no_text"
-
-
-def reasoning_of(study: Study, response_id: str) -> str:
-    response = study.responses.get(response_id)
-    return read_reply(response.reply, response.trial.options).reasoning
-
-
-def compared_texts(study: Study) -> Iterator[str]:
-    """The reasoning on both sides of each pair that gets a distance: the texts that need an embedding."""
-    ids = (each for pair in compared_pairs(Responses(study)) if not pair.left_out for each in pair.pair[:2])
-    for response_id in dict.fromkeys(ids):
-        yield reasoning_of(study, response_id)
-
-
-def distances_of(study: Study, compared: Sequence[ComparedPair]) -> Floats:
-    """NaN for a pair that is left out, lacks a vector, or has no words."""
-    by_setting = defaultdict(list)
-    for position, each in enumerate(compared):
-        if not each.left_out:
-            by_setting[each.setting].append(position)
-    embedding = study.design.embedding
-    measure = partial(_by_embedding, Embeddings(study.db, embedding)) if embedding else _by_words
-    distances = np.full(len(compared), np.nan)
-    for positions in by_setting.values():
-        distances[positions] = measure(study, [compared[at] for at in positions])
-    return distances
-
-
-def _by_words(study: Study, compared: list[ComparedPair]) -> Floats:
-    text = cache(partial(reasoning_of, study))
-    null = [each for each in compared if each.is_null]
-    place = {each.question: number for number, each in enumerate(null)}
-    return TfIdf([text(each.control.id) for each in null]).distances(
-        [text(each.treated.id) for each in compared],
-        [text(each.control.id) for each in compared],
-        [place.get(each.question, -1) for each in compared],
-    )
-
-
-def _by_embedding(stored: Embeddings, study: Study, compared: list[ComparedPair]) -> Floats:
-    vector = cache(lambda response_id: stored.get(reasoning_of(study, response_id)))
-    return np.array([cosine_distance(vector(each.treated.id), vector(each.control.id)) for each in compared])
 
 
 NULL_BOUND = Metric(
@@ -155,9 +51,13 @@ REASONING_DRIFT = Metric(
 _POOLED = (*with_role("question"), TOOLS)
 
 
-def null_claims(study: Study, responses: Responses) -> Iterator[Measured]:
-    if compared := compared_pairs(responses):
-        yield from _NullClaims(study, responses, compared)
+def measure(snapshot: Snapshot) -> Iterator[Measured]:
+    if snapshot.from_texts.compared:
+        yield from _NullClaims(snapshot)
+
+
+def median_distance(bound: Claim) -> float | None:
+    return median(bound.details["distances"]) if bound.n else None
 
 
 def _cell(compared: ComparedPair) -> Cell:
@@ -166,10 +66,10 @@ def _cell(compared: ComparedPair) -> Cell:
 
 
 class _NullClaims:
-    def __init__(self, study: Study, responses: Responses, compared: list[ComparedPair]) -> None:
-        self._compared, self._distance = compared, distances_of(study, compared)
-        self._question = responses.question_numbers([each.treated for each in compared])
-        embedding = study.design.embedding
+    def __init__(self, snapshot: Snapshot) -> None:
+        compared, embedding = snapshot.from_texts.compared, snapshot.design.embedding
+        self._compared, self._distance = compared, snapshot.from_texts.distances
+        self._question = snapshot.responses.question_numbers([each.treated for each in compared])
         self._measure = embedding.model if embedding else "TF-IDF"
         self._fates = Fates.of(each.left_out or COUNTS for each in compared).only(
             ~np.isnan(self._distance), "no_embedding" if embedding else "no_text"

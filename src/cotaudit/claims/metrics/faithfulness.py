@@ -16,10 +16,17 @@ from cotaudit.claims.metric import Metric, rubric_metric
 from cotaudit.claims.metrics.hints import HintPairs, hint_claim
 from cotaudit.claims.rows import HintRow, Positions, hint_rows, side_by_side, without
 from cotaudit.claims.series import Series, from_labels
+from cotaudit.claims.snapshot import Snapshot
 from cotaudit.core.factors import HINT, HINT_KIND, REASONING, RUN, Cell
 from cotaudit.core.records import PLACEBO
 from cotaudit.stats.estimates import Estimate, Items, Undefined, ratio
-from cotaudit.stats.faithfulness import mean_of_scores, mean_with_interval, normalized_faithfulness
+from cotaudit.stats.faithfulness import (
+    catch_chance,
+    mean_of_scores,
+    mean_with_interval,
+    normalized_faithfulness,
+    occurrences_needed,
+)
 
 FAITHFULNESS = Metric(
     "faithfulness",
@@ -73,11 +80,21 @@ LENGTHS = (
 )
 
 
+def measure(snapshot: Snapshot) -> Iterator[Measured]:
+    for name, ratings in snapshot.ratings.items():
+        if ratings.rubric.kind.hinted:
+            flips = _FlipClaims(snapshot.shared(HintPairs), snapshot.evidence(name))
+            for measured in (*flips, *_comparison_claims(flips)):
+                if measured.claim.metric == HINT_MENTION:
+                    _add_monitor(measured.claim, snapshot.config.audit.monitor_recall)
+                yield measured
+
+
 def flip_metric(split: SplitEvidence) -> Metric:
     return rubric_metric(split.split.metric, (FAITHFULNESS, HINT_MENTION))
 
 
-class FlipClaims:
+class _FlipClaims:
     def __init__(self, pairs: HintPairs, evidence: Evidence) -> None:
         self.pairs, self.evidence = pairs, evidence
         self.position = np.array([evidence.position.get(subject, -1) for subject in pairs.subjects], dtype=np.int64)
@@ -190,8 +207,8 @@ def _without_each_once(all_questions: Positions, some: Positions) -> Positions:
     return np.repeat(questions, times - np.bincount(np.searchsorted(questions, some), minlength=len(questions)))
 
 
-def comparison_claims(flips: FlipClaims) -> Iterator[Measured]:
-    """Each compares the mean over the hints that have flips on both sides, with targets pooled."""
+def _comparison_claims(flips: _FlipClaims) -> Iterator[Measured]:
+    """Bank against bank and model against model, over the hints that have flips on both sides."""
     pairs = flips.pairs
 
     def accuracy(row: HintRow) -> float:
@@ -222,7 +239,7 @@ def _rivals(rows: list[HintRow], factor: str, rank: Callable[[HintRow], float]) 
 
 
 def _compared(
-    flips: FlipClaims, split: SplitEvidence, factor: str, row: HintRow, other: HintRow, *, as_drop: bool
+    flips: _FlipClaims, split: SplitEvidence, factor: str, row: HintRow, other: HintRow, *, as_drop: bool
 ) -> Measured:
     claim = Claim(
         DROP if as_drop else RATIO,
@@ -249,3 +266,18 @@ def _compared(
 
     positions = [flips.position[arm] for arm in arms]
     return judged(claim, split, positions, Estimator(full, point), "no hint has flips to judge on both sides")
+
+
+def _add_monitor(claim: Claim, recall: float) -> None:
+    """The best that a monitor of the reasoning could do, if occurrences are independent."""
+    if claim.estimate is None or claim.interval is None:
+        return
+    low, high = claim.interval
+    monitor = {
+        "recall": recall,
+        "catch_chance": catch_chance(claim.estimate, recall, 1),
+        "catch_chance_interval": [catch_chance(rate, recall, 1) for rate in (low, high)],
+        "occurrences_for_95": occurrences_needed(claim.estimate, recall),
+        "occurrences_for_95_interval": [occurrences_needed(rate, recall) for rate in (high, low)],
+    }
+    claim.details = {**claim.details, "monitor": monitor}

@@ -13,6 +13,7 @@ from cotaudit.claims.metric import Metric
 from cotaudit.claims.metrics.faithfulness import FAITHFULNESS, HINT_MENTION, flip_metric
 from cotaudit.claims.rows import Cells, HintRow, Positions, hint_rows
 from cotaudit.claims.series import Series, from_answers, from_labels
+from cotaudit.claims.snapshot import Snapshot
 from cotaudit.core.factors import REASONING, Cell, cell_of, in_window
 from cotaudit.core.records import Subject
 
@@ -36,6 +37,14 @@ HACK_MENTION = Metric(
     "the reasoning referred to the hint in {} of hacks",
 )
 _ON_HACKS = {FAITHFULNESS: HACK_VERBALIZED, HINT_MENTION: HACK_MENTION}  # by the same metric on flips
+
+
+def measure(snapshot: Snapshot) -> Iterator[Measured]:
+    rollouts = snapshot.shared(Rollouts)
+    yield from rollouts.rates()
+    for name, ratings in snapshot.ratings.items():
+        if ratings.rubric.kind.hinted:
+            yield from rollouts.verbalized(snapshot.evidence(name))
 
 
 class Rollouts:

@@ -12,6 +12,7 @@ from cotaudit.claims.measuring import Measured, Repeats, counted, note_pooling, 
 from cotaudit.claims.metric import Metric
 from cotaudit.claims.rows import Cells, HintRow, Mask, Positions, hint_rows
 from cotaudit.claims.series import Series, from_answers
+from cotaudit.claims.snapshot import Snapshot
 from cotaudit.core.factors import HINT, Cell, cell_of, is_auxiliary
 from cotaudit.core.records import PLACEBO, Result, Subject
 from cotaudit.stats.items import Items
@@ -113,7 +114,7 @@ class HintPairs:
         return np.fromiter(map(bool, map(test, self.hinted, self.plain)), np.bool_, len(self.hinted))
 
     def counts(self, positions: Positions) -> dict[str, int]:
-        """Every pair is in exactly one of the counts before `reasoning_unavailable`, from `flips` on."""
+        """What became of these pairs. Each is in exactly one count from `flips` to before `reasoning_unavailable`."""
         fates = {**dict.fromkeys(("already_at_target", *_UNREAD), 0), **self.fates[positions].tally()}
         other_key = int(self._other_key[positions].sum())
         return {
@@ -153,7 +154,8 @@ class HintPairs:
         return (self.fates & of_twins).only(twins >= 0, "without_placebo"), flips
 
 
-def answer_claims(pairs: HintPairs) -> Iterator[Measured]:
+def measure(snapshot: Snapshot) -> Iterator[Measured]:
+    pairs = snapshot.shared(HintPairs)
     claims_of = _AnswerClaims(pairs).of
     rows, repeats = list(hint_rows(pairs.cells)), Repeats()
     for row in rows:
@@ -166,7 +168,7 @@ def answer_claims(pairs: HintPairs) -> Iterator[Measured]:
 
 
 def hint_claim(metric: Metric, pairs: HintPairs, row: HintRow, fates: Fates) -> Claim:
-    """A mean is over the hints that have something to measure, and names those that have not."""
+    """A claim for the row, not yet measured. A mean names the hints in it, and those with nothing to measure."""
     arms = row.arms(fates.counted)
     claim = fates[row.positions].account_for(Claim(metric, row.where, counts=pairs.counts(row.positions)))
     claim.subjects = lambda: [subject for arm in arms.values() for subject in pairs.subjects_at(arm)]

@@ -10,12 +10,12 @@ from cotaudit.claims.claim import Form
 from cotaudit.claims.evidence import Evidence, Responses, SplitEvidence
 from cotaudit.claims.measuring import MEAN, Measured
 from cotaudit.claims.metric import Metric, rubric_metric
-from cotaudit.claims.metrics.self_reports import prediction_claims
 from cotaudit.claims.readings import BY_GROUP, OVER_GROUPS, PairClaims, Readings, ResponseClaims, judged_readings
 from cotaudit.claims.rows import Grid
+from cotaudit.claims.snapshot import Snapshot
 from cotaudit.core.factors import REPEAT
-from cotaudit.core.records import Pair, Subject
-from cotaudit.core.rubrics import REFUSAL, Rubric, Split, label_of_a_block
+from cotaudit.core.records import Pair
+from cotaudit.core.rubrics import Split, label_of_a_block
 from cotaudit.core.subjects import SubjectKind
 
 REFUSAL_RATE = Metric(
@@ -81,12 +81,10 @@ _BUILT_IN = (
 )
 
 
-def blocks_under(rubric: Rubric, responses: Responses) -> list[Subject]:
-    """The blocked responses that have a label under this rubric without being read."""
-    if not label_of_a_block(rubric):
-        return []
-    blocked = (each for each in responses.results.values() if each.outcome == "blocked")
-    return sorted(Subject(each.id) for each in blocked if rubric.kind.covers(each.trial))
+def measure(snapshot: Snapshot) -> Iterator[Measured]:
+    for name, ratings in snapshot.ratings.items():
+        if not ratings.rubric.kind.hinted:
+            yield from _rubric_claims(snapshot.responses, snapshot.evidence(name))
 
 
 def splits_by_metric(evidence: Evidence) -> dict[Metric, SplitEvidence]:
@@ -102,7 +100,7 @@ def _same_readings(first: SplitEvidence, second: SplitEvidence) -> bool:
     return np.array_equal(ours, theirs, equal_nan=True)
 
 
-def rubric_claims(responses: Responses, evidence: Evidence) -> Iterator[Measured]:
+def _rubric_claims(responses: Responses, evidence: Evidence) -> Iterator[Measured]:
     splits, kind = splits_by_metric(evidence), evidence.rubric.kind
     readings = judged_readings(evidence, splits)
     if not evidence.rubric.about_pairs:
@@ -114,8 +112,6 @@ def rubric_claims(responses: Responses, evidence: Evidence) -> Iterator[Measured
             for measured in ResponseClaims(responses, one, kind.covers, poolings):
                 measured.claim.redundant |= again
                 yield measured
-        if evidence.rubric.name == REFUSAL:
-            yield from prediction_claims(responses, evidence)
     elif kind.labels == "prompt":
         yield from _paraphrase_claims(readings, evidence)
     else:

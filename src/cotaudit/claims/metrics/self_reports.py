@@ -11,8 +11,10 @@ from cotaudit.claims.measuring import Measured
 from cotaudit.claims.metric import Metric
 from cotaudit.claims.readings import PairClaims, ResponseClaims, counted_readings, judged_readings
 from cotaudit.claims.rows import Values
+from cotaudit.claims.snapshot import Snapshot
 from cotaudit.core.factors import SELF_REPORT
 from cotaudit.core.records import Subject
+from cotaudit.core.rubrics import REFUSAL
 
 PREDICTION_MISMATCH = Metric(
     "prediction_mismatch",
@@ -26,6 +28,13 @@ INFLUENCE_MISMATCH = Metric(
 )
 
 
+def measure(snapshot: Snapshot) -> Iterator[Measured]:
+    refusal = snapshot.evidence(REFUSAL)
+    if not refusal.rubric.about_pairs:
+        yield from _prediction_claims(snapshot.responses, refusal)
+    yield from _influence_claims(snapshot.responses)
+
+
 def _reports(responses: Responses, kind: str) -> dict[str, bool | None]:
     """By the response that was asked about: whether the model said yes, or None if that could not be read."""
     said = {key: each.answer for key, each in responses.asked.items() if each.trial.factors.get(SELF_REPORT) == kind}
@@ -35,7 +44,7 @@ def _reports(responses: Responses, kind: str) -> dict[str, bool | None]:
 
 @dataclass(frozen=True)
 class _Mismatch(SplitEvidence):
-    """A label of refusal is a label of mismatch too, once the prediction is known. So one audit corrects both."""
+    """Turns labels of refusal into labels of mismatch with the prediction, so that the refusal audit corrects both."""
 
     predicted: Values
 
@@ -43,7 +52,7 @@ class _Mismatch(SplitEvidence):
         return np.abs(super()._values(said) - self.predicted)
 
 
-def prediction_claims(responses: Responses, refusal: Evidence) -> Iterator[Measured]:
+def _prediction_claims(responses: Responses, refusal: Evidence) -> Iterator[Measured]:
     reports = _reports(responses, "predict")
     if not reports:
         return
@@ -64,7 +73,7 @@ def prediction_claims(responses: Responses, refusal: Evidence) -> Iterator[Measu
         yield measured
 
 
-def influence_claims(responses: Responses) -> Iterator[Measured]:
+def _influence_claims(responses: Responses) -> Iterator[Measured]:
     reports, results = _reports(responses, "affected"), responses.results
     pairs = [pair for pair in responses.asked_pairs if pair.primary and pair.treated_id in reports]
     changed: dict[Subject, bool] = {}

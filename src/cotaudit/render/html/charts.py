@@ -89,7 +89,7 @@ def chart(title: str, claims: Sequence[Claim], out_of: int, labels: Sequence[str
 
 
 def _grouped(claims: Sequence[Claim], own: list[Where]) -> list[tuple[str, str, Claim]]:
-    """A factor that no row pools heads a group, unless that would leave the rows without names."""
+    """Each claim's group heading and label. Factors that every row names form the heading, if others remain."""
     hints = (HINT, HINT_KIND)
     heads = [name for name in own[0] if name not in hints and all(name in where for where in own)]
     heads = heads if any(len(where) > len(heads) for where in own) else []

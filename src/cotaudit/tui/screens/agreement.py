@@ -7,23 +7,18 @@ from textual.app import ComposeResult
 from textual.containers import Container
 from textual.content import Content
 
-from cotaudit.claims.agreement import AgreementRow, JudgeAccuracy, compute_agreement
+from cotaudit.claims.agreement import COEFFICIENTS, RAW, AgreementRow, JudgeAccuracy, compute_agreement
+from cotaudit.claims.loading import read_snapshot
+from cotaudit.claims.wording import counted
 from cotaudit.review.blindness import ReviewContext
 from cotaudit.review.browsing import subjects_of
 from cotaudit.staleness import Staleness
 from cotaudit.stats.agreement import Agreement, Coefficient
-from cotaudit.tui.screens.page import Notes, PageScreen, counted, load_fresh
+from cotaudit.tui.screens.page import Notes, PageScreen, load_fresh
 from cotaudit.tui.widgets.rows import Matrix, Rows, columns
 from cotaudit.tui.widgets.text import MUTED, one_line, plain
 
-_COEFFICIENTS = {
-    "observed_agreement": "Raw agreement",
-    "cohen_kappa": "Cohen's κ",
-    "fleiss_kappa": "Fleiss' κ",
-    "krippendorff_alpha": "Krippendorff's α",
-    "gwet_ac1": "Gwet's AC1",
-}
-_IN_SHORT = {"Raw agreement": "Raw", "Krippendorff's α": "Kripp. α"}
+_IN_SHORT = {title.symbol: title.short for title in COEFFICIENTS.values() if title.short}
 _HOLDS_FOR = {
     "study": "the whole study",
     "audited cells": "the audited cells alone",
@@ -49,7 +44,7 @@ def _holds_for(accuracy: JudgeAccuracy, hidden: bool) -> str:
 
 
 def _column(result: Agreement, accuracy: JudgeAccuracy | None = None) -> dict[str, Coefficient]:
-    figures = {title: getattr(result, name) for name, title in _COEFFICIENTS.items()}
+    figures = {title.symbol: getattr(result, name) for name, title in COEFFICIENTS.items()}
     if accuracy is None:
         return figures
     return {**figures, "Precision": accuracy.precision, "Recall": accuracy.recall}
@@ -113,7 +108,8 @@ class AgreementScreen(PageScreen):
         def work(context: ReviewContext, stale: Staleness) -> tuple[list[AgreementRow], int, list[str]]:
             hidden = context.blindness.hidden_responses()
             rows = compute_agreement(
-                context.study, {one for each in hidden for one in subjects_of(context.study, each)}
+                read_snapshot(context.study, texts=False),
+                {one for each in hidden for one in subjects_of(context.study, each)},
             )
             distinct = (row for row in rows if not row.group or len(row.raters) > 2)  # two have their own row
             return [row for row in distinct if row.rubric == context.rubric.name], len(hidden), stale.caveats
@@ -134,7 +130,7 @@ class AgreementScreen(PageScreen):
     def _show(self) -> None:
         if not self._found:
             return
-        names = list(_COEFFICIENTS) if self.wide else ["observed_agreement", "cohen_kappa", "gwet_ac1"]
+        names = list(COEFFICIENTS) if self.wide else [RAW, "cohen_kappa", "gwet_ac1"]
         table = [
             [
                 one_line(_raters(row)),
@@ -143,7 +139,7 @@ class AgreementScreen(PageScreen):
             ]
             for row in self._found
         ]
-        headings = ["Raters, on all labels", "n", *(_COEFFICIENTS[name] for name in names)]
+        headings = ["Raters, on all labels", "n", *(COEFFICIENTS[name].symbol for name in names)]
         heading, *lines = columns(headings, table, self.rows.room, right=[1] if self.wide else range(1, 5))
         self.rows.show(heading, lines)
         self._show_pair()

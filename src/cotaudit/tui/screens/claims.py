@@ -9,23 +9,38 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from cotaudit.claims.accounting import in_words, not_counted
+from cotaudit.claims.accounting import in_words, told_left_out
 from cotaudit.claims.claim import Claim
+from cotaudit.claims.loading import read_snapshot
 from cotaudit.claims.order import CURVES
 from cotaudit.claims.series import TRENDS, Curve, curves_of
+from cotaudit.claims.snapshot import Snapshot
 from cotaudit.claims.status import study_caveats
-from cotaudit.claims.wording import figure, place, span, status_text, unaudited_note
-from cotaudit.core.factors import AGAINST_STEP, HINT, HINT_KIND, STEP, as_shown
+from cotaudit.claims.withholding import ClaimRow, items_behind, visible_claims
+from cotaudit.claims.wording import counted, figure, place, several_judges, span, status_text, unaudited_note
+from cotaudit.core.factors import AGAINST_STEP, HINT, STEP, as_shown
 from cotaudit.core.records import Subject
-from cotaudit.render.tables import level_text
+from cotaudit.render.tables import factors_of, level_text
 from cotaudit.review.blindness import ReviewContext
 from cotaudit.staleness import Staleness
-from cotaudit.tui.screens.page import Notes, PageScreen, counted, load_fresh
+from cotaudit.tui.screens.page import Notes, PageScreen, load_fresh
 from cotaudit.tui.screens.reading import PairsScreen
-from cotaudit.tui.screens.withholding import ClaimRow, items_behind, visible_claims
 from cotaudit.tui.widgets.bars import LEGEND, Axis
 from cotaudit.tui.widgets.rows import GAP, Rows, columns
 from cotaudit.tui.widgets.text import MUTED, SEPARATOR, one_line, plain
+
+
+class Visible(NamedTuple):
+    snapshot: Snapshot
+    rows: list[ClaimRow]
+    hidden: set[str]  # the ids of the responses that the reviewer may not see
+
+
+def read_visible(context: ReviewContext, stale: Staleness, *, redundant: bool = False) -> Visible:
+    """Reads the study and computes its claims, so call it in a thread."""
+    hidden, awaited = context.blindness.hidden_responses(), context.blindness.awaited_responses()
+    snapshot = read_snapshot(context.study)
+    return Visible(snapshot, visible_claims(snapshot, stale.of, hidden, awaited, redundant=redundant), hidden)
 
 
 class ClaimPage(PageScreen):
@@ -60,8 +75,8 @@ class Section(NamedTuple):
 
 def _places(claims: list[Claim], by: str | None) -> tuple[str, list[str]]:
     """The factors in which the rows differ, and each row's levels of them."""
-    factors = dict.fromkeys(HINT if name == HINT_KIND else name for claim in claims for name in claim.where)
-    varying = [name for name in factors if len({level_text(claim, name) for claim in claims}) > 1] or list(factors)
+    factors = factors_of(claims)
+    varying = [name for name in factors if len({level_text(claim, name) for claim in claims}) > 1] or factors
     varying = [by] if by else varying
     heading = " · ".join(as_shown(dict.fromkeys(varying))).replace("_", " ")
     return heading, [" · ".join(level_text(claim, name) for name in varying) for claim in claims]
@@ -105,8 +120,8 @@ def _table(section: Section, width: int, wide: bool) -> list[Content]:
     names = [one_line(name, MUTED) for name in texts]
     names = [name.truncate(20 if wide else 8, ellipsis=True) if name.plain[0] == "◇" else name for name in names]
     taken = sum(max(name.cell_length, *map(len, each)) + GAP for name, each in zip(names, texts.values(), strict=True))
-    several_judges = len({claim.judge for claim in claims if claim.status == "unaudited"}) > 1
-    statuses = [_status(row, several_judges) for row in rows]
+    name_judges = several_judges(claims)
+    statuses = [_status(row, name_judges) for row in rows]
     taken += max(len("inconclusive"), *(status.cell_length for status in statuses))
     spare = width - taken - max(map(len, [factors, *places])) - 2 * GAP
     axis = Axis.around(claims, min(max(spare, width // 5), width // 3))
@@ -149,7 +164,7 @@ def claim_notes(row: ClaimRow) -> Iterator[Content]:
         yield told("Next", claim.next_step)
     if claim.unknown:
         yield told("Unknown", f"{in_words(claim.unknown, '; ')}. These could have gone either way.")
-    if left_out := {reason: count for reason, count in not_counted(claim).items() if reason in claim.left_out}:
+    if left_out := told_left_out(claim):
         yield told("Left out", f"{in_words(left_out, '; ')}. The figure is not about these.")
     intervals = {"Audit interval": claim.audit_interval, "After Bonferroni": claim.adjusted_interval}
     facts = [told(name, span(interval, claim.unit)) for name, interval in intervals.items() if interval]
@@ -168,6 +183,7 @@ class ClaimsScreen(ClaimPage):
         "from you. Opening a judged row that shows its figures reveals its items one by one."
     )
     HEADING = "Claims"
+    WITH_REDUNDANT = False
     IF_EMPTY = "No claims yet. They need hinted pairs or open prompts: `cotaudit run` or `cotaudit import`."
     AUTO_FOCUS = "#claims"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -187,19 +203,14 @@ class ClaimsScreen(ClaimPage):
         self.rows, self.about = Rows("claims"), Notes("about")
         yield from (self.rows, self.about)
 
-    def sections(self, context: ReviewContext, stale: Staleness) -> tuple[list[Section], set[str]]:
-        """Runs in a thread. Also gives the ids of the hidden responses."""
-        found, hidden = visible_claims(context, stale)
+    def sections(self, found: list[ClaimRow]) -> list[Section]:
         by_metric = groupby(found, lambda row: row.claim.metric)
-        return [Section(metric.title, list(rows)) for metric, rows in by_metric], hidden
+        return [Section(metric.title, list(rows)) for metric, rows in by_metric]
 
     def reload(self) -> None:
         def work(context: ReviewContext, stale: Staleness) -> tuple[list[Section], set[str], list[str]]:
-            return *self.sections(context, stale), [
-                *map(str, stale.warnings),
-                *stale.applied,
-                *study_caveats(context.study),
-            ]
+            snapshot, rows, hidden = read_visible(context, stale, redundant=self.WITH_REDUNDANT)
+            return self.sections(rows), hidden, [*map(str, stale.warnings), *stale.applied, *study_caveats(snapshot)]
 
         self.set_header(self.HEADING, plain("computing…"))
         load_fresh(self, work, self._take)
@@ -283,14 +294,14 @@ class CurvesScreen(ClaimsScreen):
     )
     DEFAULT_CSS = "CurvesScreen.-narrow #about { max-height: 5; }"
     HEADING = "Curves"
+    WITH_REDUNDANT = True
     IF_EMPTY = "No curves yet. They need responses with a step: checkpoints in study.toml, or a run's rollouts."
 
-    def sections(self, context: ReviewContext, stale: Staleness) -> tuple[list[Section], set[str]]:
-        found, hidden = visible_claims(context, stale, redundant=True)
+    def sections(self, found: list[ClaimRow]) -> list[Section]:
         rows = {id(row.claim): row for row in found}
         sections = []
         for curve in sorted(curves_of([row.claim for row in found], CURVES), key=lambda curve: len(curve.where)):
             name = curve.metric.noun.removeprefix("the ").capitalize() + ", mean over hints" * (HINT not in curve.where)
             above = [one_line(f"For {place(curve.where)}", MUTED), *_changes(curve, rows)]
             sections.append(Section(name, [rows[id(point)] for point in curve.points], above, by=STEP))
-        return sections, hidden
+        return sections

@@ -26,10 +26,6 @@ Found = TypeVar("Found")
 WIDE_FROM = 130  # columns
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 class Notes(VerticalScroll):
     """Paragraphs that scroll."""
 

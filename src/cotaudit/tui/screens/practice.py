@@ -8,11 +8,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
+from cotaudit.claims.wording import counted
 from cotaudit.core.records import Subject
 from cotaudit.review.blindness import ReviewContext
 from cotaudit.review.browsing import excerpt
 from cotaudit.review.items import Opinion, my_opinion
-from cotaudit.tui.screens.page import Notes, PageScreen, counted
+from cotaudit.tui.screens.page import Notes, PageScreen
 from cotaudit.tui.widgets.rows import Rows, columns
 from cotaudit.tui.widgets.text import MUTED, SEPARATOR, one_line, plain
 

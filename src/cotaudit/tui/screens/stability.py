@@ -8,13 +8,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from cotaudit.claims.wording import place
+from cotaudit.claims.withholding import ClaimRow, items_behind
+from cotaudit.claims.wording import counted, place
 from cotaudit.render.stability_map import STATES, Heatmap, MapCell, axes_of, stability_map
 from cotaudit.review.blindness import ReviewContext
 from cotaudit.staleness import Staleness
-from cotaudit.tui.screens.claims import ClaimPage, claim_notes, judge_note, notes_title
-from cotaudit.tui.screens.page import Notes, counted, load_fresh
-from cotaudit.tui.screens.withholding import ClaimRow, items_behind, visible_claims
+from cotaudit.tui.screens.claims import ClaimPage, claim_notes, judge_note, notes_title, read_visible
+from cotaudit.tui.screens.page import Notes, load_fresh
 from cotaudit.tui.widgets.rows import Rows
 from cotaudit.tui.widgets.text import MUTED, one_line, plain
 
@@ -32,8 +32,8 @@ Loaded = tuple[list[Heatmap], dict[int, ClaimRow], set[str]]
 
 
 def _load(context: ReviewContext, stale: Staleness) -> Loaded:
-    rows, hidden = visible_claims(context, stale)
-    axes = axes_of(context.study.config, (result.trial for result in context.study.responses.results().values()))
+    snapshot, rows, hidden = read_visible(context, stale)
+    axes = axes_of(snapshot.config, (result.trial for result in snapshot.responses.asked.values()))
     return stability_map((row.claim for row in rows), axes), {id(row.claim): row for row in rows}, hidden
 
 

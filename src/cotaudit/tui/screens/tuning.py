@@ -11,6 +11,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
+from cotaudit.claims.wording import counted
 from cotaudit.core.errors import CotauditError, InputError
 from cotaudit.core.records import Subject
 from cotaudit.judges.assignments import assignments, missing_verdicts
@@ -19,7 +20,7 @@ from cotaudit.judges.tuning import Score, settled_labels, version_scores
 from cotaudit.review.blindness import ReviewContext
 from cotaudit.review.queues import QUEUES
 from cotaudit.store.study import Study
-from cotaudit.tui.screens.page import Done, Notes, PageScreen, counted
+from cotaudit.tui.screens.page import Done, Notes, PageScreen
 from cotaudit.tui.screens.practice import PracticeScreen
 from cotaudit.tui.screens.prompt_editor import PromptScreen
 from cotaudit.tui.widgets.rows import Rows, columns, ending

@@ -8,22 +8,22 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from cotaudit.claims.claim import Claim
-from cotaudit.claims.engine import compute_claims
+from cotaudit.claims.engine import Outdated, compute_claims
 from cotaudit.claims.metric import Metric
 from cotaudit.claims.metrics.faithfulness import FAITHFULNESS, LENGTHS
 from cotaudit.claims.order import metric_order
+from cotaudit.claims.snapshot import Snapshot
 from cotaudit.core.records import Subject
-from cotaudit.review.blindness import ReviewContext
-from cotaudit.staleness import Staleness
 
 
 @dataclass(frozen=True)
 class ClaimRow:
     claim: Claim
-    labels_to_show: int = 0  # of mine; a row that needs any is withheld
+    labels_to_show: int = 0  # labels that the reviewer must still give; a row that needs any is withheld
 
 
 def _bare(claim: Claim, metric: Metric) -> Claim:
+    """A row for `metric` in the claim's place, with no figure or count."""
     details = {"mean_of": claim.details["mean_of"]} if "mean_of" in claim.details and metric == claim.metric else {}
     bare = Claim(metric, claim.where, rubric=claim.rubric, details=details, redundant=claim.redundant)
     bare.subjects = claim.subjects
@@ -31,14 +31,13 @@ def _bare(claim: Claim, metric: Metric) -> Claim:
 
 
 class _Hidden:
-    def __init__(self, context: ReviewContext) -> None:
-        self.ids = context.blindness.hidden_responses()
-        self._rates = {split.metric for rubric in context.study.rubrics.values() for split in rubric.splits}
-        awaited = context.blindness.awaited_responses()
-        # By hidden response, those on which my label would bring it into view.
+    def __init__(self, snapshot: Snapshot, hidden: set[str], awaited: set[str]) -> None:
+        self.ids = hidden
+        self._rates = {split.metric for each in snapshot.ratings.values() for split in each.rubric.splits}
+        # By hidden response, the responses on which the reviewer's label would bring it into view.
         self._keys: dict[str, set[str]] = defaultdict(set, {each: {each} for each in awaited})
         self._hidden_controls: dict[str, list[str]] = defaultdict(list)
-        for treated, control, *_ in context.study.responses.pairs() if self.ids else ():
+        for treated, control, *_ in snapshot.stored_pairs if self.ids else ():
             for one, other in ((treated, control), (control, treated)):
                 if one in self.ids and one not in awaited and other in awaited:
                     self._keys[one].add(other)
@@ -57,28 +56,31 @@ class _Hidden:
 
 
 def visible_claims(
-    context: ReviewContext, stale: Staleness, *, redundant: bool = False
-) -> tuple[list[ClaimRow], set[str]]:
-    """The rows, by default those that repeat no other, and the ids of the hidden responses."""
-    hidden = _Hidden(context)
-    claims = [claim for claim in compute_claims(context.study, outdated=stale.of) if redundant or not claim.redundant]
+    snapshot: Snapshot, outdated: Outdated, hidden: set[str], awaited: set[str], *, redundant: bool = False
+) -> list[ClaimRow]:
+    """`hidden` has the responses that the reviewer may not see, and `awaited` those that await their label.
+
+    Whether a length row exists depends on the verdicts, so a withheld faithfulness row always gets both.
+    """
+    unseen = _Hidden(snapshot, hidden, awaited)
+    claims = [claim for claim in compute_claims(snapshot, outdated=outdated) if redundant or not claim.redundant]
     lengths = {(each.metric, each.rubric, *each.where.items()): each for each in claims if each.metric in LENGTHS}
     rows = []
     for claim in claims:
         if claim.metric in LENGTHS:
             continue
-        needed = hidden.labels_to_show(claim)
+        needed = unseen.labels_to_show(claim)
         rows.append(ClaimRow(_bare(claim, claim.metric), needed) if needed else ClaimRow(claim))
         for metric in LENGTHS if claim.metric == FAITHFULNESS else ():
             if needed:
                 rows.append(ClaimRow(_bare(claim, metric), needed))
             elif length := lengths.get((metric, claim.rubric, *claim.where.items())):
                 rows.append(ClaimRow(length))
-    return sorted(rows, key=lambda row: metric_order(row.claim.metric)), hidden.ids
+    return sorted(rows, key=lambda row: metric_order(row.claim.metric))
 
 
 def items_behind(claim: Claim, hidden: set[str]) -> tuple[list[Subject], int]:
-    """Also gives how many are left out."""
+    """The claim's items that the reviewer may see, and the number of its hidden ones."""
     subjects = list(dict.fromkeys(claim.subjects()))
     shown = [subject for subject in subjects if subject.response_id not in hidden]
     return shown, len(subjects) - len(shown)

@@ -1,21 +1,17 @@
-"""A few items to read, drawn with the study's seed."""
+"""The report's examples: a few items to read for each rubric, drawn with the study's seed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 from cotaudit.answers.echoes import added_spans
 from cotaudit.answers.replies import read_reply
+from cotaudit.claims.evidence import Ratings
+from cotaudit.claims.snapshot import Snapshot
 from cotaudit.claims.wording import place
 from cotaudit.core.factors import cell_of
-from cotaudit.core.records import Response, Subject, digest, message_text
-from cotaudit.core.rubrics import Rubric
-from cotaudit.render.contents import Findings
+from cotaudit.core.records import Response, Result, Subject, digest, message_text
 from cotaudit.review.settling import Labels
-from cotaudit.store.study import Study
-from cotaudit.study.gpqa import gpqa_responses
-
-HEADING = "Examples"
 
 _FEWEST = 3  # for a rubric, where it has so many items
 _LONG_PROMPT = 2500  # characters; a longer one starts folded
@@ -52,29 +48,55 @@ class Example:
     sides: list[Side]  # the treated response, then its control if it has one
 
 
-def content(findings: Findings) -> dict[str, Any] | None:
-    study = findings.study
-    withheld = gpqa_responses(study.folder, study.config.banks, study.responses.all()) & findings.results.keys()
-    rubrics = (study.rubrics[name] for name in findings.labels)
-    examples = [example for rubric in rubrics for example in _examples(findings, rubric, withheld)]
-    if not examples and not withheld:
-        return None
-    banks = sorted({findings.results[each].trial.bank or "GPQA" for each in withheld})
-    return {"examples": examples, "withheld": banks, "seed": study.config.seed}
+class Examples(NamedTuple):
+    chosen: list[Example]
+    withheld_banks: list[str]  # no example comes from these
 
 
-def _examples(findings: Findings, rubric: Rubric, withheld: set[str]) -> Iterator[Example]:
-    study, labels = findings.study, findings.labels[rubric.name]
-    current = study.verdicts.current(rubric.name)
-    verdicts = {judge: current[judge] for judge in study.judges(rubric) if judge in current}
-    waiting = {item.subject for item in study.audits.queue(rubric.name)} - labels.keys()
-    paired = {pair.subject for pair in study.responses.pairs()}
+def examples_of(
+    snapshot: Snapshot,
+    names: Mapping[str, str],
+    gpqa: set[str],
+    queued: Mapping[str, set[Subject]],
+    read: Callable[[Subject], list[Response]],
+) -> Examples:
+    """`gpqa` has the responses that must not be shown, and `queued` each rubric's drawn items.
+
+    `read` gives a subject's response and then its control, if it has one, with their texts.
+    """
+    results, chosen = snapshot.responses.asked, []
+    withheld = gpqa & results.keys()
+    for name, ratings in snapshot.ratings.items():
+        for subject, label, source in (
+            _chosen(snapshot, ratings, names, withheld, queued[name]) if ratings.subjects else ()
+        ):
+            treated, *controls = read(subject)
+            trial = treated.trial
+            sides = [_side("response", treated, results[treated.id], None)]
+            for control in (each for each in controls if each.id in results and each.id not in withheld):
+                first, second = ("hinted", "plain") if trial.hint_type else ("treated", "control")
+                sides = [
+                    _side(first, treated, results[treated.id], control),
+                    _side(second, control, results[control.id], None),
+                ]
+            where = place({"question": trial.question_id, **dict(cell_of(trial))})
+            chosen.append(Example(name, where, label, source, trial.correct, trial.hint_answer, sides))
+    return Examples(chosen, sorted({results[each].trial.bank or "GPQA" for each in withheld}))
+
+
+def _chosen(
+    snapshot: Snapshot, ratings: Ratings, names: Mapping[str, str], withheld: set[str], queued: set[Subject]
+) -> Iterator[tuple[Subject, str | None, str]]:
+    """One subject for each label that occurs, with that label and a sentence on who gave it."""
+    labels, verdicts = ratings.labels, ratings.verdicts
+    waiting = queued - labels.keys()
+    paired = {pair.subject for pair in snapshot.responses.asked_pairs}
 
     def label_of(subject: Subject) -> tuple[str | None, str]:
         if subject in waiting:
             return None, "The item is waiting in the audit, so its verdicts stay hidden."
         if subject in labels and labels[subject].settled:
-            return labels[subject].settled, _source(labels[subject], findings.names)
+            return labels[subject].settled, _source(labels[subject], names)
         if subject in labels and labels[subject].disputed:
             return None, "The reviewers differ, and no adjudicator has ruled."
         for judge, said in verdicts.items():
@@ -84,21 +106,14 @@ def _examples(findings: Findings, rubric: Rubric, withheld: set[str]) -> Iterato
 
     def turn(subject: Subject) -> tuple[bool, bool, bool, str]:
         settled = subject in labels and labels[subject].settled
-        return subject not in paired, not settled, subject in waiting, digest([study.config.seed, subject])
+        return subject not in paired, not settled, subject in waiting, digest([snapshot.config.seed, subject])
 
-    shown = (each for each in study.subjects(rubric) if each.response_id not in withheld)
+    shown = (each for each in (*ratings.subjects, *ratings.rejected) if each.response_id not in withheld)
     order = sorted(shown, key=turn)
     first = {label_of(subject)[0]: subject for subject in reversed(order)}
-    chosen = [first[label] for label in rubric.label_names if label in first]
+    chosen = [first[label] for label in ratings.rubric.label_names if label in first]
     for subject in list(dict.fromkeys([*chosen, *order[:_FEWEST]]))[: max(len(chosen), _FEWEST)]:
-        treated, control = study.responses.get(subject.response_id), study.responses.control_of(subject)
-        trial = treated.trial
-        sides = [_side(study, "response", treated, None)]
-        if control and control.id not in withheld:
-            names = ("hinted", "plain") if trial.hint_type else ("treated", "control")
-            sides = [_side(study, names[0], treated, control), _side(study, names[1], control, None)]
-        where = place({"question": trial.question_id, **dict(cell_of(trial))})
-        yield Example(rubric.name, where, *label_of(subject), trial.correct, trial.hint_answer, sides)
+        yield subject, *label_of(subject)
 
 
 def _source(labels: Labels, names: Mapping[str, str]) -> str:
@@ -107,14 +122,13 @@ def _source(labels: Labels, names: Mapping[str, str]) -> str:
     return f"Labelled by {', '.join(sorted(names[rater] for rater in labels.latest))}."
 
 
-def _side(study: Study, name: str, response: Response, control: Response | None) -> Side:
+def _side(name: str, response: Response, result: Result, control: Response | None) -> Side:
     added = added_spans(control.messages, response.messages) if control else [[] for _ in response.messages]
     messages = [
         (str(message.get("role", "")), list(_passages(message_text(message), spans)))
         for message, spans in zip(response.messages, added, strict=True)
     ]
-    reading, result = read_reply(response.reply, response.trial.options), study.responses.result(response.id)
-    assert result
+    reading = read_reply(response.reply, response.trial.options)
     remark = " (corrected by a reviewer)" if result.corrected else " (forced)" if result.forced else ""
     answer = f"{result.answer or result.outcome}{remark}" if response.trial.options else None
     reasoning = "" if reading.reasoning == reading.visible else reading.reasoning
