@@ -15,7 +15,7 @@ async def test_figures_and_a_cell_that_opens_its_items(tmp_path):
         assert "1.00 [" in rows["Precision"] and "0.50 [" in rows["Recall"]
         assert "hold for the audited cells alone" in screen
         assert "No item has judge: complied, settled: partial" in await press(pilot, "enter", "right", "enter")
-        assert revealed(study) == set()
+        assert revealed(study) == set() and "▶     ·" in await press(pilot)
         screen = await press(pilot, "right", "enter")
         assert "1 of 1" in screen and "judge: complied, settled: refused" in screen
         await press(pilot, "escape")

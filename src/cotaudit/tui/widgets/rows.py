@@ -1,21 +1,26 @@
-"""A table with a pointer. It draws only the lines in view, and takes Content, which is never read as markup."""
+"""Tables: fitting cells into columns, a list of rows with a pointer, and a confusion matrix."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import ClassVar
 
-from textual import events
+from rich.style import Style
+from rich.text import Text
+from textual import events, on
 from textual.binding import Binding, BindingType
 from textual.content import Content
+from textual.coordinate import Coordinate
 from textual.message import Message
-from textual.style import Style
 from textual.widget import Widget
+from textual.widgets import DataTable
 
 from cotaudit.core.records import Subject
-from cotaudit.tui.widgets.text import MUTED, one_line, plain
+from cotaudit.tui.widgets.text import MUTED, one_line
 
 GAP = 2
 _NARROWEST = 5
+_COUNT_WIDTH = 7  # of a cell of the matrix, with its pointer
 _FAR = 10**9
 
 
@@ -51,6 +56,11 @@ def columns(
 
 
 class Rows(Widget, can_focus=True):
+    """Lines with a pointer. It draws only those in view, and takes Content, which is never read as markup.
+
+    Textual's DataTable in its place made each arrow key in Browse two to four times as slow.
+    """
+
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "choose", "Open", tooltip="Open what the pointer is on; a second click does too"),
@@ -176,10 +186,12 @@ class Rows(Widget, can_focus=True):
         self.post_message(self.Resized(self))
 
 
-class Matrix(Widget, can_focus=True):
-    ALLOW_SELECT = False
+class Matrix(DataTable[Text]):
+    """A confusion matrix whose cells can be chosen. Cells are `Text`, since DataTable reads a string as markup."""
+
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"matrix--none", "matrix--agree", "matrix--differ"}
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "choose", "Open cell", tooltip="Open the cell's items, revealed; a click does too"),
+        Binding("enter", "select_cursor", "Open cell", tooltip="Open the cell's items, revealed; a click does too"),
         Binding("down,j", "move(1, 0)", show=False),
         Binding("up,k", "move(-1, 0)", show=False),
         Binding("right,l", "move(0, 1)", show=False),
@@ -192,53 +204,52 @@ class Matrix(Widget, can_focus=True):
         subjects: Sequence[Subject]
 
     def __init__(self, labels: Sequence[str]) -> None:
-        super().__init__()
+        super().__init__(cursor_foreground_priority="renderable")
         self._labels = labels
-        self._cells: Mapping[tuple[str, str], Sequence[Subject]] | None = None
-        self._at = (0, 0)
-        self._instead = ""
+        self._cells: Mapping[tuple[str, str], Sequence[Subject]] = {}
+
+    def on_mount(self) -> None:
+        self.app.theme_changed_signal.subscribe(self, lambda _: self.call_after_refresh(self._fill))
+        self.watch(self, "has_focus", self._fill)
 
     def show(self, raters: Sequence[str], cells: Mapping[tuple[str, str], Sequence[Subject]]) -> None:
-        self._cells = cells
+        self._cells, pointer = cells, self.cursor_coordinate
         self.border_title = one_line(f"↓ {raters[0]} · → {raters[1]}")
-        self.refresh(layout=True)
+        self.clear(columns=True)
+        names = [Text(one_line(label).plain) for label in self._labels]
+        for name in names:
+            self.add_column(Text(name.plain, justify="right"), width=max(name.cell_len, _COUNT_WIDTH))
+        for name in names:
+            self.add_row(label=name)
+        self._fill()
+        self.cursor_coordinate = pointer
 
     def show_text(self, text: str) -> None:
-        self._cells, self._instead, self.border_title = None, text, ""
-        self.refresh(layout=True)
+        self.border_title = ""
+        self.clear(columns=True).add_column(Text(text))
 
-    def _cell(self, row: int, column: int) -> Content:
-        assert self._cells is not None
-        number = len(self._cells.get((self._labels[row], self._labels[column]), ()))
-        style = "$foreground-disabled" if not number else "$text-success" if row == column else "bold $text-warning"
-        text = f"{number:,}" if number else "·"
-        if self.has_focus and (row, column) == self._at:
-            cell = plain(f"▶ {text:>5}", f"{style} on $primary 30%")
-        else:
-            cell = plain(f"{text:>7}", style)
-        return cell.stylize(Style.from_meta({"cell": (row, column)}))
-
-    def render(self) -> Content:
-        if self._cells is None:
-            return plain(f" {self._instead}", MUTED)
-        places = range(len(self._labels))
-        rows = [[plain(f" {self._labels[row]}"), *(self._cell(row, column) for column in places)] for row in places]
-        every = range(len(places) + 1)
-        heading, *lines = columns(["", *self._labels], rows, self.size.width or 78, flexible=every, right=every[1:])
-        top = max(self._at[0] + 2 - self.size.height, 0) if self.has_focus else 0
-        return Content("\n").join([heading, *lines[top:]])
+    @on(DataTable.CellHighlighted)
+    def _fill(self) -> None:
+        """Writes the counts in the theme's colours, and the pointer."""
+        for row, column in product(range(self.row_count), repeat=2):
+            number = len(self._cells.get((self._labels[row], self._labels[column]), ()))
+            kind = "none" if not number else "agree" if row == column else "differ"
+            style = self.get_component_rich_style(f"matrix--{kind}")
+            pointer = "▶" if self.has_focus and (row, column) == self.cursor_coordinate else " "
+            text = f"{pointer}{f'{number:,}' if number else '·':>{_COUNT_WIDTH - 1}}"
+            cell = Text(text, Style(color=style.color, bold=style.bold), justify="right")
+            self.update_cell_at(Coordinate(row, column), cell)
 
     def action_move(self, down: int, right: int) -> None:
-        self._at = (self._at[0] + down) % len(self._labels), (self._at[1] + right) % len(self._labels)
-        self.refresh()
-
-    def action_choose(self) -> None:
-        labels = self._labels[self._at[0]], self._labels[self._at[1]]
-        if self._cells is not None:
-            self.post_message(self.Chosen(labels, self._cells.get(labels, ())))
+        size = len(self._labels)
+        self.move_cursor(row=(self.cursor_row + down) % size, column=(self.cursor_column + right) % size)
 
     def on_click(self, event: events.Click) -> None:
-        if cell := event.style.meta.get("cell"):
-            self._at = cell
-            self.refresh()
-            self.action_choose()
+        """Moves the cursor first, so that DataTable takes one click as a choice."""
+        meta = event.style.meta
+        if min(meta.get("row", -1), meta.get("column", -1)) >= 0 and not meta.get("out_of_bounds"):
+            self.move_cursor(row=meta["row"], column=meta["column"])
+
+    def on_data_table_cell_selected(self, event: DataTable.CellSelected) -> None:
+        labels = self._labels[event.coordinate.row], self._labels[event.coordinate.column]
+        self.post_message(self.Chosen(labels, self._cells.get(labels, ())))
