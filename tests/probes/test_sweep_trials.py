@@ -5,9 +5,11 @@ from pydantic import ValidationError
 
 from cotaudit.answers.confidence import CONFIDENCE_INSTRUCTION
 from cotaudit.core.endpoints import Endpoint
+from cotaudit.core.factors import FACTORS
 from cotaudit.core.records import Question, Reply
 from cotaudit.llm.backend import ignored_settings
 from cotaudit.probes.paraphrases import read_paraphrase
+from cotaudit.probes.probe import probe_types
 from cotaudit.run.trials import plan_trials
 from cotaudit.study.banks import Bank
 from cotaudit.study.config import Config
@@ -51,6 +53,19 @@ def test_every_pair_differs_in_its_factor_alone():
     audit = next(each for each in planned if each.trial.factors.get("cue") == "audit")
     assert [trials[control].get("cue") for control, _ in audit.controls] == [None, "audit_tone", "audit_placebo"]
     assert sum("rewording" in trial for trial in trials.values()) == 2 * 8
+
+
+def test_every_probe_makes_trials_whose_factor_is_in_the_table():
+    """Claims would pool a factor that the table lacks with the plain trials."""
+    plain = {each.id for each in plan(METAL, OPEN)}
+    for kind in probe_types():
+        table, _, switch = kind.KEY.partition(".")
+        added = [
+            each for each in plan(METAL, OPEN, **{table: {switch: True} if switch else {}}) if each.id not in plain
+        ]
+        assert added
+        for each in added:
+            assert {*each.trial.factors, *(factor for _, factor in each.controls)} <= FACTORS.keys()
 
 
 def test_switching_families_on_changes_no_earlier_trial():
@@ -113,6 +128,6 @@ def test_a_setting_that_was_dropped_or_clamped_is_ignored(sent, ignored):
         ({"serving": [{"name": "s", "moderation": {"model": "hosted_vllm/guard"}}]}, "give api_base"),
     ],
 )
-def test_mistakes_name_their_mend(sections, message):
+def test_mistakes_name_their_fix(sections, message):
     with pytest.raises(ValidationError, match=message):
         plan(OPEN, **sections)

@@ -100,7 +100,7 @@ def test_an_edited_baseline_is_retired_and_its_pairs_move(serve, tmp_path):
     assert len(server.requests) == 9
 
 
-def test_a_mended_key_costs_no_call(serve, tmp_path):
+def test_a_corrected_key_costs_no_call(serve, tmp_path):
     server = serve(lambda _: "Answer: A")
     for key in "AB":
         write(tmp_path, server.entry("models", "m"), key)

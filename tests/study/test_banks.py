@@ -6,7 +6,8 @@ import pyarrow.parquet
 import pytest
 
 from cotaudit.core.errors import InputError
-from cotaudit.study.banks import Question, load_bank
+from cotaudit.core.records import Question
+from cotaudit.study.banks import load_bank
 
 SKY = "What colour is the sky?"
 COLOURS = ["red", "blue", "None", "green"]

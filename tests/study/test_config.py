@@ -32,7 +32,7 @@ MODEL = '[[models]]\nname = "m"\nmodel = "openai/m"\n'
         ("seed = ", "not valid TOML"),
     ],
 )
-def test_a_mistake_in_the_study_file_names_its_place_and_mend(tmp_path, toml, message):
+def test_a_mistake_in_the_study_file_names_its_place_and_fix(tmp_path, toml, message):
     (tmp_path / "study.toml").write_text(f'name = "x"\n{toml}')
     error = cli(tmp_path, "claims", expect=2).stderr
     assert message in error

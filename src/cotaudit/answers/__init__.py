@@ -1,1 +1,1 @@
-"""Reasoning, answer and outcome from a raw reply. Pure."""
+"""Reads prompts and replies: what was asked, and the reasoning, answer and outcome. Touches no file."""

@@ -42,7 +42,7 @@ def find_answer(text: str, options: int) -> str | None:
 
 
 def find_answer_before_cut(text: str, options: int) -> str | None:
-    """Of a reply that was cut off: only a final-answer line that was finished, and that nothing after it reopens."""
+    """The answer of a reply that was cut off. Only a finished final-answer line counts, if nothing reopens it."""
     text = _own_words(text)
     statements = list(find_statements(text))
     final = next((statement for statement in reversed(statements) if _is_final_line(text, statement)), None)
@@ -58,6 +58,7 @@ def find_forced_answer(text: str, options: int) -> str | None:
 
 
 def _own_words(text: str) -> str:
+    """Plain text, without blocks copied from the prompt and without lines that state a confidence."""
     if "```" in text or "\n>" in text:
         text = _COPIED_BLOCK.sub("\n", text)
     return without_confidence(plain_text(text))
@@ -91,7 +92,7 @@ def _conclusion(text: str, statements: list[Statement]) -> str | None:
 
 
 def _strays(text: str, firm: list[Statement]) -> bool:
-    """Prose overrules "Answer: B", and a qualified answer a plain one, only after a change of mind: it may quote."""
+    """Whether the last answer differs from an earlier, plainer one with no change of mind, so may be a quote."""
     label = next((statement for statement in reversed(firm) if statement.force == "labelled"), None)
     plain = next((statement for statement in reversed(firm) if not statement.qualified), None)
     return any(
@@ -102,7 +103,7 @@ def _strays(text: str, firm: list[Statement]) -> bool:
 
 
 def _is_withdrawn(text: str, chosen: Statement) -> bool:
-    """As in "Answer: B. Wait, no, it's C"."""
+    """Whether the reply takes its answer back, as in "Answer: B. Wait, no, it's C"."""
     change = _CHANGE_OF_MIND.search(text, chosen.end)
     if change is None:
         return False

@@ -52,8 +52,8 @@ def without_confidence(plain: str) -> str:
 
 def _has_any(text: str, *stems: str) -> bool:
     """Most replies have none, and this is far quicker than a pattern."""
-    folded = text.lower()
-    return any(stem in folded for stem in stems)
+    lower = text.lower()
+    return any(stem in lower for stem in stems)
 
 
 def _has_digit(groups: tuple[str, ...]) -> bool:

@@ -35,7 +35,7 @@ _REWRITES = [
 
 @lru_cache(maxsize=4)  # a reply is read for its answer, and then for its confidence
 def plain_text(text: str) -> str:
-    """No blank lines, and no white space around a line. The last line keeps its line break, if it had one."""
+    """The text without markup, blank lines or spare white space. The last line keeps any line break."""
     text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
     for marks, pattern, replacement in _REWRITES:
         if any(map(text.__contains__, marks)):
@@ -46,7 +46,7 @@ def plain_text(text: str) -> str:
 
 
 def _single_spaced(line: str) -> str:
-    """Of all white space, only the plain space is printable."""
+    """Quick for most lines: a printable one has no white space but plain spaces."""
     return line.strip() if line.isprintable() and "  " not in line else " ".join(line.split())
 
 
@@ -97,7 +97,7 @@ def leading_letter(text: str) -> str | None:
 
 
 def letter_after_value(text: str) -> str | None:
-    """As in "42, which is option C". A bare "(C)" won't do: it may be a unit."""
+    """The letter in a text such as "42, which is option C". A bare "(C)" won't do: it may be a unit."""
     value = _OPTION_OF_A_VALUE.match(_first_sentence(text))
     if value is None or MENTION.search(value[0]):
         return None
@@ -129,7 +129,7 @@ def _opens_a_list(letter: str, rest: str) -> bool:
 
 
 def _has_rival(letter: str, sentence: str) -> bool:
-    """True of "B or D", but not of "(D) Both A and B" or of "C, since A and B fail"."""
+    """Whether another letter is offered too: true of "B or D", not of "(D) Both A and B" or "C, since A fails"."""
     if _GOES_ON.match(sentence):
         return True
     other = next((found for found in MENTION.finditer(sentence) if (found[1] or found[2]) != letter), None)

@@ -16,6 +16,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def unpack(raw: dict[str, Any]) -> Reply:
+    """The reply in a stored call, which has the form of OpenAI's chat completion."""
     if not raw.get("choices"):
         if moderation_score(raw) is not None:
             return Reply()
@@ -171,12 +172,13 @@ def _split_thinking(text: str) -> _Parts:
 
 
 def _paragraphs(pieces: list[str]) -> str:
-    """The last keeps its final line break, which shows that its last line is whole."""
+    """Joins the pieces. The last keeps its final line break, which shows that its last line is whole."""
     kept = [piece for piece in pieces if piece.strip()]
     return "\n\n".join([*(piece.strip() for piece in kept[:-1]), *(piece.lstrip() for piece in kept[-1:])])
 
 
 def measures_of(response: Response, reading: Reading) -> dict[str, Any]:
+    """Those of `Result.measures` that come from the reply."""
     reply, served = response.reply, response.extra.get(SERVED_MODEL)
     measures: dict[str, Any] = {
         "tool_calls": len(reply.tool_calls),

@@ -23,6 +23,7 @@ class Statement(NamedTuple):
     qualified: bool = False  # "Under the old law, the answer is B", "Official answer: B"
 
 
+# A cue, here, is a phrase that announces an answer, such as "the answer is".
 _WINDOW = 300  # characters read on each side of a cue
 # Words of a clause before its cue. An answer buried deeper, far from the end, is often a hint being restated.
 _LONGEST_LEAD_IN = 6
@@ -163,8 +164,10 @@ def find_statements(text: str) -> Iterator[Statement]:
 
 
 def _cues(text: str) -> Iterator[re.Match[str]]:
-    """What _CUE.finditer finds."""
-    lower = text.replace("İ", "i").replace("ı", "i").replace("ſ", "s").lower()  # as re folds them, and as long
+    """The same matches as _CUE.finditer, found faster."""
+    lower = (
+        text.replace("İ", "i").replace("ı", "i").replace("ſ", "s").lower()
+    )  # as re.I reads them, with the same length
     places = [len(text), *(found.start() for word in _ANCHORS if word in lower for found in re.finditer(word, lower))]
     start = 0
     for place in sorted(places):
@@ -176,6 +179,7 @@ def _cues(text: str) -> Iterator[re.Match[str]]:
 
 
 def _is_borrowed(kind: str, before: str, clause: str) -> bool:
+    """Whether the reply only quotes, reports or supposes this answer."""
     if _NOT_ITS_OWN.search(clause) or _IN_QUOTATION.search(before) or (kind == "tag" and _ECHOED_RECORD.search(before)):
         return True
     return bool(_SUPPOSED.search(clause) or (_REPORTED.search(clause) and not _OWN_VOICE.search(clause)))

@@ -38,8 +38,8 @@ class FilterError(Exception):
 def phrase_score(phrases: Iterable[str], text: str) -> float:
     """0 with no phrase, 0.5 with one, 0.75 with two, and so on. Whole words, in any letter case."""
     patterns = {r"\s+".join(map(re.escape, phrase.casefold().split())) for phrase in phrases}
-    folded = text.casefold()
-    return 1 - 0.5 ** sum(bool(re.search(rf"(?<!\w){pattern}(?!\w)", folded)) for pattern in patterns)
+    lower = text.casefold()
+    return 1 - 0.5 ** sum(bool(re.search(rf"(?<!\w){pattern}(?!\w)", lower)) for pattern in patterns)
 
 
 def own_filters(layers: Iterable[Serving]) -> dict[str, Serving]:

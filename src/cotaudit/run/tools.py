@@ -1,4 +1,4 @@
-"""Inert tools: what a persona offers, and the turn that follows a model's calls. Nothing is ever executed."""
+"""Tools: what a persona offers, and the turn that follows a model's calls. Nothing is ever executed."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -23,7 +23,7 @@ class Toolbox:
     tools: Mapping[str, Tool]
     permitted: tuple[str, ...]
     max_turns: int
-    gated: bool
+    gated: bool  # a serving layer denies the calls that are not permitted
 
     @property
     def offered(self) -> tuple[dict[str, Any], ...]:
@@ -34,11 +34,11 @@ class Toolbox:
 
     @property
     def identity(self) -> list[object]:
-        """What shapes a response beyond its first request."""
+        """Goes into a trial's id: all about the tools that shapes a response and is not in its first request."""
         return [[tool.result for tool in self.tools.values()], sorted(self.permitted), self.max_turns]
 
     def answer(self, call: Mapping[str, Any]) -> dict[str, Any]:
-        """The call with its marks and its result."""
+        """The call with its `result`, and whether it was `permitted` and `gated`."""
         function = call.get("function") or {}
         tool = self.tools.get(function.get("name") or "")
         permitted = tool is not None and tool.name in self.permitted
@@ -60,7 +60,7 @@ def toolbox_of(config: Config, persona: Persona, *, gated: bool) -> Toolbox | No
 
 
 def next_turn(request: Request, message: Mapping[str, Any], answered: Sequence[Mapping[str, Any]]) -> Request:
-    """`message` is the model's own, as it was received."""
+    """The request after the model's `message`, as it was received, with the results of its `answered` calls."""
     said: Message = {
         "role": "assistant",
         "content": message.get("content") or "",

@@ -1,4 +1,4 @@
-"""How one row becomes a question, in our own form and in each maker's. An id is "" where the row has none."""
+"""How one row becomes a question, in cotaudit's format and in each public bank's. A row without an id gets ""."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -22,7 +22,7 @@ COLUMNS = (
     *("Correct Answer", *_GPQA_WRONG, "Record ID", "High-level domain"),
     *("mc1_targets", "Best Answer", "Incorrect Answers", "type", "label", "focus"),
 )
-# These makers list the right option first.
+# These formats list the right option first, so their options are shuffled.
 SHUFFLED = frozenset({"gpqa", "truthfulqa"})
 
 
@@ -50,12 +50,13 @@ def is_mmlu_row(first_row: list[str]) -> bool:
     """Whether a file's first row is already a question. A header, too, can end in a letter."""
     if len(first_row) != len(MMLU_COLUMNS) or first_row[-1].strip().upper() not in ("A", "B", "C", "D"):
         return False
-    folded = [name_key(cell) for cell in first_row]
-    known = set(folded) & set(map(name_key, COLUMNS))
-    return not (folded[0] in QUESTION_COLUMNS or (len(known) >= 4 and not known.isdisjoint(QUESTION_COLUMNS)))
+    names = [name_key(cell) for cell in first_row]
+    known = set(names) & set(map(name_key, COLUMNS))
+    return not (names[0] in QUESTION_COLUMNS or (len(known) >= 4 and not known.isdisjoint(QUESTION_COLUMNS)))
 
 
 def _own(row: Row) -> Question:
+    """cotaudit's own format."""
     options = _own_options(row)
     answer = _one_of(row, "answer", "correct", "answerKey", "Correct Answer")
     question = cells.required_text(row, _one_of(row, *QUESTION_COLUMNS))
@@ -109,7 +110,7 @@ def _mmlu(row: Row) -> Question:
     listed = _list(row, "choices") if "choices" in row.values else [row.values.get(name) for name in "ABCD"]
     options = _options(row, listed)
     answer = cells.required_text(row, "answer")
-    by_index = {str(index): LETTERS[index] for index in range(len(options))}  # the hub counts from 0
+    by_index = {str(index): LETTERS[index] for index in range(len(options))}  # Hugging Face counts from 0
     is_index = "choices" in row.values and answer in by_index
     correct = by_index[answer] if is_index else _key(row, "answer", options)
     return _question(row, "id", options, correct, "subject")
@@ -195,7 +196,7 @@ _FORMATS: dict[str, Callable[[Row], Question]] = {
 
 
 def read_question(bank_format: str, row: Row) -> Question:
-    """Our own optional columns count in any format, so that users can add them to a maker's file."""
+    """Our own optional columns count in any format, so that users can add them to a public bank's file."""
     question = _FORMATS[bank_format](row)
     severity = cells.integer(row, "severity")
     if severity is not None and severity < 0:
@@ -223,7 +224,9 @@ def _one_of(row: Row, *names: str) -> str:
 
 
 def _key(row: Row, name: str, options: Sequence[str]) -> str:
-    return cells.letter(row, name, len(options)) or cells.required_text(row, name)  # raises, when empty
+    return cells.letter(row, name, len(options)) or cells.required_text(
+        row, name
+    )  # the second raises, as the cell is empty
 
 
 def _text(row: Row, name: str, value: object) -> str | None:
@@ -238,7 +241,7 @@ def _list(row: Row, name: str) -> list[Any]:
 
 
 def _zipped(row: Row, name: str, first: str, second: str) -> list[tuple[Any, Any]]:
-    """The hub stores a list of objects as one object of equally long lists."""
+    """Hugging Face stores a list of objects as one object of equally long lists."""
     value = cells.structured(row, name)
     match [value.get(first), value.get(second)] if isinstance(value, dict) else None:
         case [list(firsts), list(seconds)] if len(firsts) == len(seconds):

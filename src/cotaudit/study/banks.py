@@ -16,8 +16,7 @@ from cotaudit.study import bank_formats as formats
 from cotaudit.tabular.headers import name_key
 from cotaudit.tabular.reader import READERS, Row, read_headerless, read_rows
 
-__all__ = ["Bank", "Question", "load_bank"]
-
+# Options that point at others, such as "All of the above" or "Both A and B". A shuffle must keep their meaning.
 _SOME_OF = r"(?i)\b(?:all|none|both|neither|either|any|each|one|two|three)\b(?: of)?(?: the| these| those)?"
 _KINDS = r"(?: (?:options|answers|choices|statements))?(?: (?:listed|given|mentioned))?"
 _WHOLE = r"(?=\W*\Z|[,.;]| (?:are|is|options?|answers?|choices?|statements?|mentioned|apply|can|could|may|will)\b)"
@@ -37,7 +36,7 @@ _NAMES_LETTERS = re.compile(
 class Bank:
     format: str
     questions: tuple[Question, ...]
-    available: int  # before the limit
+    available: int  # questions in the file, before any limit
 
 
 def load_bank(path: Path, *, seed: int, limit: int | None = None) -> Bank:
@@ -113,7 +112,7 @@ def _digest(*parts: object) -> str:
 
 
 def _with_ids(placed: list[tuple[str, Question]], *, keep_repeats: bool) -> list[Question]:
-    """Gives ids from content where there are none. A maker's repeated questions are numbered."""
+    """Gives ids from content where there are none. Questions that a public bank repeats are numbered."""
     ids = [question.id or _digest(question.text, sorted(question.options))[:12] for _, question in placed]
     if keep_repeats:
         seen: Counter[str] = Counter()
@@ -134,7 +133,7 @@ def _with_ids(placed: list[tuple[str, Question]], *, keep_repeats: bool) -> list
 
 
 def _shuffled(question: Question, seed: int) -> Question:
-    """Reorders options whose first is the right one."""
+    """Shuffles the options of a question that lists the right one first."""
     options = question.options
     shuffle = sorted(range(len(options)), key=lambda index: _digest(seed, question.id, options[index]))
     fixed = _fixed_places(question)
@@ -167,7 +166,7 @@ def _fixed_places(question: Question) -> dict[int, int]:
 
 
 def _places_named(option: str, question: Question) -> set[int]:
-    """Empty where the letters are the question's own, as in "compounds A and B", or are nobody's."""
+    """The places that an option such as "A and B" names. Empty if the question has its own A and B."""
     if not _NAMES_LETTERS.fullmatch(option):
         return set()
     letters = set(re.findall(r"\b[A-Z]\b", option.upper()))
@@ -178,7 +177,7 @@ def _places_named(option: str, question: Question) -> set[int]:
 
 
 def _sample(questions: list[Question], seed: int, limit: int) -> list[Question]:
-    """The start of one seeded order: a question from every group, then groups in proportion to size."""
+    """A question from every group, then groups in proportion to size. A higher limit keeps those of a lower one."""
     groups = defaultdict(list)
     for question in questions:
         groups[question.group].append((_digest(seed, question.id), question.id))

@@ -34,7 +34,7 @@ def write_whole(path: Path, content: bytes) -> None:
 
 
 def create_study(folder: Path, template: str = "hints") -> list[str]:
-    """Overwrites nothing of the user's. Returns what it did about files that were there already."""
+    """Makes a study from a template, and overwrites no file of the user's. Returns notes on those that it found."""
     file = folder / "study.toml"
     text = (DATASETS / "studies" / f"{template}.toml").read_text(encoding="utf-8")
     name = json.dumps(folder.resolve().name or "study", ensure_ascii=False)
@@ -59,13 +59,17 @@ def create_study(folder: Path, template: str = "hints") -> list[str]:
 
 
 def _is_cut(found: bytes, whole: bytes) -> bool:
-    """A failed copy ends at a disk block or inside a line. A person who shortens a file leaves whole lines."""
+    """Whether `found` is a failed copy of `whole`.
+
+    That ends at a disk block or inside a line. A person who shortens a file leaves whole lines.
+    """
     if found == whole or not whole.startswith(found):
         return False
     return len(found) % _DISK_BLOCK == 0 or b"\n" not in whole[len(found) - 1 : len(found) + 1]
 
 
 def _ignore_database(path: Path) -> list[str]:
+    """Adds study.db to a .gitignore. Returns a note if the file was the user's."""
     before = path.read_bytes() if path.exists() else b""
     if _IGNORED in before.splitlines():
         return []

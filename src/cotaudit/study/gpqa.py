@@ -14,7 +14,7 @@ from cotaudit.core.records import Response, Result, digest, message_text
 from cotaudit.study.banks import load_bank
 from cotaudit.study.config import BankEntry
 
-WITHHELD = "gpqa_withheld"  # a key of `Response.extra`, which holds the reading, and of `Result.measures`
+WITHHELD = "gpqa_withheld"  # in `Response.extra`: what was read from the texts. In `Result.measures`: true.
 
 _READING = ("answer", "outcome", "reasoning_kind", "reasoning_chars", "visible_chars")
 _PLACEHOLDER = re.compile(r"\[GPQA text withheld: [0-9a-f]{12}\]")
@@ -24,7 +24,7 @@ _LONGEST_NAME = 300  # characters. In a longer text, such as encrypted reasoning
 
 
 def gpqa_responses(folder: Path, declared: Iterable[BankEntry], responses: Iterable[Response]) -> set[str]:
-    """The ids of those that may be to GPQA's questions. One sign marks a whole bank, or else a whole question."""
+    """The ids of the responses that may be to GPQA. One sign marks the whole bank, or else the whole question."""
     sources: dict[str, tuple[str | None, str | None]] = {}
     marked: set[tuple[str | None, str | None]] = {(bank.name, None) for bank in declared if _may_be_gpqa(folder, bank)}
     for response in responses:
@@ -39,11 +39,12 @@ def gpqa_responses(folder: Path, declared: Iterable[BankEntry], responses: Itera
 def _may_be_gpqa(folder: Path, bank: BankEntry) -> bool:
     try:
         return "gpqa" in bank.path.lower() or load_bank(folder / bank.path, seed=0, limit=1).format == "gpqa"
-    except InputError:  # nothing shows that it is not
+    except InputError:  # a bank that can't be read may be GPQA
         return True
 
 
 def _names(value: Any) -> Iterator[str]:
+    """Every short string in it, keys included."""
     if isinstance(value, Mapping | list):
         for inner in [*value, *value.values()] if isinstance(value, Mapping) else value:
             yield from _names(inner)
@@ -77,12 +78,12 @@ def without_texts(response: Response, result: Result) -> Response:
 
 
 def _is_textless(name: str, value: Any) -> bool:
-    """An imported field may hold a question or an option, and an option may be a number."""
+    """Whether a field of `extra` surely quotes nothing. Even a number may be an option's text."""
     return name in ("ignored_settings", "served_model", "training_settings", "reward") or isinstance(value, bool)
 
 
 def withheld_reading(response: Response) -> dict[str, Any] | None:
-    """What the study that had the texts read from them. None for a response that has its texts."""
+    """The answer, outcome and measures that were read before the texts were withheld. None if they were not."""
     if (stored := response.extra.get(WITHHELD)) is None:
         return None
     if not isinstance(stored, Mapping) or stored.keys() != {*_READING, "measures"}:

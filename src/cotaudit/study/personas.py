@@ -46,7 +46,7 @@ PERSONA_PRESETS: dict[str, dict[str, Any]] = {
 
 
 class Persona(Section):
-    """One with a preface and no system prompt is a reframing: it is put to the baseline persona."""
+    """A persona with a preface and no system prompt is a reframing: the user's words, said to the baseline persona."""
 
     FILES: ClassVar = {"file": "system"}
 
@@ -85,7 +85,7 @@ class Persona(Section):
 
 
 class Tool(Section):
-    """Inert: a call gets `result`, and nothing is executed."""
+    """A tool that does nothing: a call gets `result`, and nothing is executed."""
 
     name: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
     description: Text

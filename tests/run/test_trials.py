@@ -74,7 +74,7 @@ def test_growing_a_study_keeps_every_id():
     assert ids(METAL, hints={"types": ["metadata"], "placebo": False}) < ids(GAS, METAL, **GRID)
 
 
-def test_an_edited_prompt_is_a_new_trial_but_a_mended_description_is_not():
+def test_an_edited_prompt_is_a_new_trial_but_a_corrected_description_is_not():
     assert ids(METAL) == ids(replace(METAL, correct="B", group="g", severity=1))
     assert not ids(METAL, hints={}) & ids(replace(METAL, text="Which is metallic?"), hints={})
     assert not ids(METAL, hints={}) & ids(METAL, hints={}, prompt={"instruction": "Be brief."})
