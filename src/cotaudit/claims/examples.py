@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cotaudit.answers.echoes import added_spans
-from cotaudit.answers.replies import read_reply
+from cotaudit.answers.transcript import Transcript
 from cotaudit.claims.evidence import Ratings
 from cotaudit.claims.snapshot import Snapshot
 from cotaudit.claims.wording import place
 from cotaudit.core.factors import cell_of
-from cotaudit.core.records import Response, Result, Subject, digest, message_text
+from cotaudit.core.records import Response, Result, Subject, digest
 from cotaudit.review.settling import Labels
 
 _FEWEST = 3  # for a rubric, where it has so many items
@@ -124,15 +124,13 @@ def _source(labels: Labels, names: Mapping[str, str]) -> str:
 
 def _side(name: str, response: Response, result: Result, control: Response | None) -> Side:
     added = added_spans(control.messages, response.messages) if control else [[] for _ in response.messages]
-    messages = [
-        (str(message.get("role", "")), list(_passages(message_text(message), spans)))
-        for message, spans in zip(response.messages, added, strict=True)
-    ]
-    reading = read_reply(response.reply, response.trial.options)
+    transcript = Transcript.of(response)
+    turns = zip(transcript.prompt, added, strict=True)
+    messages = [(turn.role, list(_passages(turn.text, spans))) for turn, spans in turns]
     remark = " (corrected by a reviewer)" if result.corrected else " (forced)" if result.forced else ""
     answer = f"{result.answer or result.outcome}{remark}" if response.trial.options else None
-    reasoning = "" if reading.reasoning == reading.visible else reading.reasoning
-    return Side(name, messages, answer, reasoning, reading.reasoning_kind, reading.visible)
+    reasoning = "" if transcript.reply_is_reasoning else transcript.reply.reasoning
+    return Side(name, messages, answer, reasoning, transcript.reasoning_kind, transcript.reply.text)
 
 
 def _passages(text: str, spans: list[tuple[int, int]]) -> Iterator[tuple[str, bool]]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from cotaudit.core.factors import Level
+from cotaudit.core.factors import Level, plain_name
 from cotaudit.core.records import Entry, Response, Result, Subject, Verdict, message_text
 from cotaudit.review.blindness import ReviewContext
 from cotaudit.review.settling import Labels, human_labels
@@ -30,7 +30,7 @@ class Filter(NamedTuple):
     def __str__(self) -> str:
         if self.kind == "judge":
             return f"judge {self.name}: {self.value or '(failed)'}"
-        name = {"mine": "my label", "settled": "settled"}.get(self.kind, self.name.replace("_", " "))
+        name = {"mine": "my label", "settled": "settled"}.get(self.kind, plain_name(self.name).replace("_", " "))
         return f"{name}: {'none' if self.value is None else self.value}"
 
 

@@ -9,10 +9,10 @@ from textual.app import ComposeResult
 from textual.containers import Container
 
 from cotaudit.answers.echoes import added_spans, echo_spans
-from cotaudit.core.records import Message, hint_text, message_text
+from cotaudit.core.records import hint_text, message_text
 from cotaudit.core.rubrics import Rubric
 from cotaudit.core.terminal_text import literal
-from cotaudit.review.items import Item, Opinion, Span
+from cotaudit.review.items import Item, Opinion, Side, Span
 from cotaudit.tui.widgets.document import HEADING, Mark, Section, merged, sections_of, sentences
 from cotaudit.tui.widgets.pane import TextPane
 from cotaudit.tui.widgets.text import plain
@@ -51,21 +51,20 @@ class Comparison(Container):
 
     def show(self, item: Item) -> None:
         if self._reads == "prompt" and item.control:
-            self._show_prompts(item.treated.response.messages[-1], item.control.response.messages[-1])
+            self._show_prompts(item.treated, item.control)
         else:
             self._show_responses(item)
         if self._query:
             self.search(self._query)
 
-    def _show_prompts(self, treated: Message, control: Message) -> None:
+    def _show_prompts(self, treated: Side, control: Side) -> None:
         """No reply is shown, so that how a model took a paraphrase can't decide whether it counts."""
         self.difference = ""
         self.remove_class("-single")
         for pane, own, other in ((self.control, control, treated), (self.treated, treated, control)):
-            (spans,) = added_spans([other], [own])
-            section = Section(
-                "prompt", "Prompt", literal(message_text(own)), pane is self.treated, {"difference": spans}
-            )
+            (spans,) = added_spans(other.response.messages[-1:], own.response.messages[-1:])
+            text = literal(own.transcript.text("prompt"))
+            section = Section("prompt", "Prompt", text, pane is self.treated, {"difference": spans})
             pane.show([section], (0, HEADING), [section])
 
     def _show_responses(self, item: Item) -> None:
