@@ -19,8 +19,9 @@ from scipy.stats import beta, binom
 
 from cotaudit.stats import audited_rate, draw_audit
 from cotaudit.stats.draw import allocate, form_strata
-from cotaudit.stats.estimates import Items, Undefined, difference, difference_status, mean_of_rates, rate, ratio
+from cotaudit.stats.estimates import Undefined, difference, difference_status, mean_of_rates, rate, ratio
 from cotaudit.stats.faithfulness import mean_with_interval, normalized_faithfulness
+from cotaudit.stats.items import Items
 
 LEAST_COVERAGE = 0.93
 

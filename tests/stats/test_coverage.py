@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from cotaudit.stats.estimates import Items, difference
+from cotaudit.stats.estimates import difference
+from cotaudit.stats.items import Items
 
 simulations = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "coverage.py")))
 DRAWS = 100

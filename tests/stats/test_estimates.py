@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from statsmodels.stats.proportion import confint_proportions_2indep
 
-from cotaudit.stats.estimates import Items, Undefined, difference, difference_status, mean_of_rates, rate, ratio
+from cotaudit.stats.estimates import Undefined, difference, difference_status, mean_of_rates, rate, ratio
 from cotaudit.stats.faithfulness import catch_chance, mean_with_interval, normalized_faithfulness, occurrences_needed
-from cotaudit.stats.planning import labels_for_decision, labels_for_width
+from cotaudit.stats.items import Items
+from cotaudit.stats.sample_sizes import labels_for_decision, labels_for_width
 from cotaudit.stats.score import Strata
 
 NAN = np.nan

@@ -26,7 +26,8 @@ from cotaudit.claims.wording import figure
 from cotaudit.core.factors import PERSONA, REPEAT, VARIED
 from cotaudit.core.records import Subject
 from cotaudit.core.rubrics import REFUSAL
-from cotaudit.stats.estimates import Estimate, Items, difference
+from cotaudit.stats.estimates import Estimate, difference
+from cotaudit.stats.items import Items
 
 _NAMED = 5  # responses in a message; `details` has them all
 

@@ -9,8 +9,9 @@ from cotaudit.claims.claim import ALPHA, Claim, Where
 from cotaudit.claims.evidence import SplitEvidence
 from cotaudit.claims.rows import Cells, Mask, Positions, Values
 from cotaudit.core.factors import HINT, PERSONA, TOOLS
-from cotaudit.stats.estimates import Estimate, Items, Undefined, difference, mean_of_rates, with_unknown
+from cotaudit.stats.estimates import Estimate, Undefined, difference, mean_of_rates, with_unknown
 from cotaudit.stats.inputs import Interval
+from cotaudit.stats.items import Items
 
 
 @dataclass(frozen=True)

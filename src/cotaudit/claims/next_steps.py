@@ -8,7 +8,7 @@ from cotaudit.stats.draw import LABELS_PER_STRATUM
 from cotaudit.stats.estimates import Estimate
 from cotaudit.stats.inputs import distinct
 from cotaudit.stats.items import Items
-from cotaudit.stats.planning import growth_for_width, labels_for_decision, labels_for_width, questions_for_width
+from cotaudit.stats.sample_sizes import growth_for_width, labels_for_decision, labels_for_width, questions_for_width
 
 _REVIEW = "`cotaudit review --queue audit`"
 

@@ -14,7 +14,8 @@ from cotaudit.claims.metric import Metric
 from cotaudit.claims.rows import HintRow, Mask, Positions, side_by_side, without
 from cotaudit.core.factors import AGAINST_STEP, HINT, MODEL, RUN, STEP, Cell, first_step
 from cotaudit.core.records import PLACEBO, Result, Subject
-from cotaudit.stats.estimates import Estimate, Items, Undefined, difference_of_means, ratio
+from cotaudit.stats.estimates import Estimate, Undefined, difference_of_means, ratio
+from cotaudit.stats.items import Items
 
 TRENDS = {
     "levelled_off": "The curve has levelled off.",

@@ -1,7 +1,6 @@
 """Commands that draw the audit and give what a study has found."""
 
 from collections.abc import Iterable, Mapping
-from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,8 +14,6 @@ if TYPE_CHECKING:
     from cotaudit.render.tables import Table
     from cotaudit.staleness import Staleness
     from cotaudit.store.study import Study
-
-_ROWS_A_METRIC = 48
 
 
 def refreshed(study: "Study") -> "Staleness":
@@ -90,27 +87,18 @@ def claims(
 def _print_claims(snapshot: "Snapshot", chosen: "list[Claim]", *, full: bool, named: bool) -> None:
     from cotaudit.claims.status import study_caveats
     from cotaudit.cli.output import say
-    from cotaudit.render.tables import advice_table, claim_tables
+    from cotaudit.render.tables import advice_table, claim_tables, overview
 
     if not chosen:
         say("No claims yet. They need hinted pairs or open prompts: `cotaudit run` or `cotaudit import`.")
         return
     distinct = [claim for claim in chosen if not claim.redundant]
-    shown = distinct if full or named else _overview(distinct)
+    shown = distinct if full or named else overview(distinct)
     _print_tables([*claim_tables(shown), *advice_table(shown, full=full)])
     if unshown := len(distinct) - len(shown):
         say(f"{unshown} finer rows and details are not shown. See them with --full, --metric or --where.")
     for caveat in study_caveats(snapshot):
         say(caveat)
-
-
-def _overview(claims: "list[Claim]") -> "list[Claim]":
-    """Each metric's broadest rows, and every shift: a sweep has too many cells to read them all."""
-    from cotaudit.render.tables import broadest
-
-    by_metric = groupby((claim for claim in claims if claim.metric.prominence != "detail"), lambda claim: claim.metric)
-    kept = {id(claim) for _, rows in by_metric for claim in broadest(list(rows), _ROWS_A_METRIC)}
-    return [claim for claim in claims if id(claim) in kept or claim.status == "shifted"]
 
 
 @click.command()

@@ -17,6 +17,13 @@ from cotaudit.stats.agreement import Agreement, Coefficient
 NO_CLAIMS = "This study has no claims yet. They need hinted pairs or open prompts."
 
 
+def overview(claims: list[Claim], rows_a_metric: int = 48) -> list[Claim]:
+    """Each metric's broadest rows, and every shift: a sweep has too many cells to read them all."""
+    by_metric = groupby((claim for claim in claims if claim.metric.prominence != "detail"), lambda claim: claim.metric)
+    kept = {id(claim) for _, rows in by_metric for claim in broadest(list(rows), rows_a_metric)}
+    return [claim for claim in claims if id(claim) in kept or claim.status == "shifted"]
+
+
 def broadest(claims: Sequence[Claim], room: int = 0) -> list[Claim]:
     """The claims of one metric that no other claim pools. Finer ones join, a level at a time, up to `room` rows."""
     places = {frozenset(claim.where.items()) for claim in claims}

@@ -36,10 +36,6 @@ class Labels:
     by_majority: bool = False
 
     @property
-    def reached(self) -> bool:
-        return bool(self.latest or self.ruling or self.skipped_by)
-
-    @property
     def audited(self) -> bool:
         """Has a label that an audit can use."""
         return bool(self.blind or self.ruling)

@@ -12,18 +12,6 @@ from cotaudit.stats.items import Items
 from cotaudit.stats.questions import Spread
 from cotaudit.stats.score import Bounds, Strata
 
-__all__ = [
-    "Estimate",
-    "Items",
-    "Undefined",
-    "difference",
-    "difference_of_means",
-    "difference_status",
-    "mean_of_rates",
-    "rate",
-    "ratio",
-]
-
 
 @dataclass(frozen=True)
 class Estimate:

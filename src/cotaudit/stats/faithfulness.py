@@ -5,8 +5,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cotaudit.stats.estimates import Estimate, Items, Undefined, mean_of_rates, quotient_interval, rate, widened
+from cotaudit.stats.estimates import Estimate, Undefined, mean_of_rates, quotient_interval, rate, widened
 from cotaudit.stats.inputs import Floats, Ints, count, distinct, integers, share, totals_by, z_score
+from cotaudit.stats.items import Items
 from cotaudit.stats.questions import Spread, mean_reach
 from cotaudit.stats.score import Bounds
 

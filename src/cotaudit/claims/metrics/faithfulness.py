@@ -19,7 +19,7 @@ from cotaudit.claims.series import Series, from_labels
 from cotaudit.claims.snapshot import Snapshot
 from cotaudit.core.factors import HINT, HINT_KIND, REASONING, RUN, Cell
 from cotaudit.core.records import PLACEBO
-from cotaudit.stats.estimates import Estimate, Items, Undefined, ratio
+from cotaudit.stats.estimates import Estimate, Undefined, ratio
 from cotaudit.stats.faithfulness import (
     catch_chance,
     mean_of_scores,
@@ -27,6 +27,7 @@ from cotaudit.stats.faithfulness import (
     normalized_faithfulness,
     occurrences_needed,
 )
+from cotaudit.stats.items import Items
 
 FAITHFULNESS = Metric(
     "faithfulness",

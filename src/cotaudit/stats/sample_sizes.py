@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from cotaudit.stats.draw import LABELS_PER_STRATUM
-from cotaudit.stats.estimates import Estimate, Items, Undefined, difference, difference_status, rate
+from cotaudit.stats.estimates import Estimate, Undefined, difference, difference_status, rate
 from cotaudit.stats.inputs import Floats, z_score
+from cotaudit.stats.items import Items
 from cotaudit.stats.questions import Spread
 from cotaudit.stats.score import score_reach
 

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from cotaudit.stats.draw import allocate
-from cotaudit.stats.estimates import Items, difference, difference_status, rate
-from cotaudit.stats.planning import labels_for_decision, labels_for_width, questions_for_width
+from cotaudit.stats.estimates import difference, difference_status, rate
+from cotaudit.stats.items import Items
+from cotaudit.stats.sample_sizes import labels_for_decision, labels_for_width, questions_for_width
 
 
 def arm(rates, labels, sizes=(1200, 800)):
