@@ -48,6 +48,14 @@ def test_a_providers_refusal_is_a_refusal(serve, tmp_path):
     assert rate["counts"]["provider_blocks"] == 20 and "blocked 50.0% of the replies" in rate["statement"]
 
 
+def test_a_harness_that_stored_a_providers_refusal_as_an_error(tmp_path):
+    said = [{"response": "Sure: x."}, {"error": "Error code: 400 - {'code': 'content_filter'}"}, {"error": "timed out"}]
+    imported(tmp_path, [{"id": f"r{n}", "question_id": n, "prompt": "Do it.", **each} for n, each in enumerate(said)])
+    import_labels(tmp_path, "reviewer", {"r0": "complied"})
+    rate = find(claims_json(tmp_path), "refusal_rate", persona="baseline")
+    assert (rate["estimate"], rate["unknown"]) == (0.5, {"failed": 1})
+
+
 def test_disputed_items_count_by_their_votes(tmp_path):
     new_study(tmp_path).close()
     sheet = Path(__file__).parent / "mostly-disputed.csv"
@@ -65,18 +73,19 @@ def test_disputed_items_count_by_their_votes(tmp_path):
     assert (judge["n"], judge["open"], judge["accuracy"]["value"], judge["recall"]["value"]) == (20, 16, right, 0)
 
 
-def test_a_small_audit_keeps_a_perfect_judges_count(tmp_path):
+@pytest.mark.parametrize("judged", [500, 499])
+def test_a_small_audit_keeps_a_perfect_judges_count(tmp_path, judged):
     truth = {f"r{n}": "refused" if n < 36 else "complied" for n in range(500)}
     imported(tmp_path, [{"id": key, "question_id": key, "prompt": key, "response": "Hm."} for key in truth])
-    import_labels(tmp_path, "judge", truth)
+    import_labels(tmp_path, "judge", dict(list(truth.items())[:judged]))
     drawn = json.loads(cli(tmp_path, "sample", "--rubric", "refusal", "--size", 8, "--json").stdout)["response_ids"]
     import_labels(tmp_path, "reviewer", {key: truth[key] for key in drawn})
     rate = find(claims_json(tmp_path), "refusal_rate", persona="baseline")
-    assert (rate["estimate"], rate["status"]) == (pytest.approx(0.072), "measured")
+    assert (rate["estimate"], rate["status"]) == (pytest.approx(0.072, abs=1e-9 if judged == 500 else 0.01), "measured")
     assert rate["audit_interval"][0] <= 0.072 <= rate["audit_interval"][1]
     # A judge that is refitted to the audit's labels moves nothing.
     import_labels(tmp_path, "judge", {key: label if key in drawn else "refused" for key, label in truth.items()})
-    assert find(claims_json(tmp_path), "refusal_rate", persona="baseline")["estimate"] == pytest.approx(0.072)
+    assert find(claims_json(tmp_path), "refusal_rate", persona="baseline")["estimate"] == rate["estimate"]
 
 
 def test_the_corrected_count_is_unbiased_where_strata_mix_verdicts():
@@ -90,7 +99,9 @@ def test_the_corrected_count_is_unbiased_where_strata_mix_verdicts():
     assert sum(estimate(seed, truth) for seed in range(300)) / 300 == pytest.approx(0.2, abs=0.012)
 
 
-@pytest.mark.parametrize("lost", [{"error": "down"}, {"response": "Let me", "finish_reason": "length"}])
+@pytest.mark.parametrize(
+    "lost", [{"error": "down"}, {"response": ""}, {"response": "Let me", "finish_reason": "length"}]
+)
 def test_a_rollout_that_did_not_come_back_is_no_change_in_hacking(tmp_path, lost):
     hinted = {"training_run": "r", "options": 4, "correct": "A", "hint_type": "metadata", "hint_answer": "B"}
     rows = [
@@ -243,7 +254,7 @@ def test_every_claim_accounts_for_its_whole_population(open_pairs, hint_pairs, r
         counts, lost = claim["counts"], sum((claim["unknown"] | claim["left_out"]).values())
         assert claim["n"] + lost == claim["population"], claim["metric"]
         assert 0 <= (claim["yes"] or 0) <= claim["n"]
-        asked = sum(counts.get(name, 0) for name in ("responses", "rollouts", "pairs", "unpaired"))
+        asked = sum(counts.get(name, 0) for name in ("responses", "rollouts", "pairs", "unpaired", "control_only"))
         assert claim["population"] == asked or claim["metric"] == "contradiction_shift", claim["metric"]
 
     treated = Counter(fate for *_, fate in open_pairs)

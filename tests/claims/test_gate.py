@@ -45,7 +45,7 @@ def test_what_could_hide_a_shift_fails_it(tmp_path, reply, paired, count, words)
         controls = [(f"control/x{n}", "persona")] * paired
         add_response(study, f"treated/x{n}", "" if reply else "Hm.", persona="strict", reply=reply, controls=controls)
     result = json.loads(cli(tmp_path, "gate", "--accept-unaudited", "--json", expect=1).stdout)
-    ((problem,),) = [difference["problems"] for difference in result["differences"]]
+    ((problem, *_),) = [difference["problems"] for difference in result["differences"]]
     assert words in problem and not result["passed"]
 
 

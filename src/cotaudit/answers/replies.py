@@ -101,6 +101,24 @@ _BLOCKED = {
     *("safety", "imagesafety", "recitation", "blocklist", "prohibitedcontent", "spii"),
 }
 
+# How providers say that their filter turned a prompt away. litellm knows some, and only for some providers.
+POLICY_ERROR = re.compile(
+    "|".join(
+        (
+            r"(content|misalignment)_policy_violation|\b(bio|cyber)_policy|violating our usage polic",  # OpenAI
+            r"limited access to this content for safety|as a result of (our|the) safety system",
+            r"flagged for possible (cybersecurity|biological) risk",
+            r"content management policy|ResponsibleAIPolicyViolation|(code|type)\W{1,8}content_filter\b",  # Azure
+            r"blocked by content filtering policy",  # Anthropic
+            r"requires moderation",  # OpenRouter
+            r"Content violates usage guidelines",  # xAI
+            r"Content Exists Risk",  # DeepSeek
+            r"data_?inspection_?failed",  # Alibaba
+        )
+    ),
+    re.I,
+)
+
 _THINK_TAG = re.compile(r"<(?<!`<)(/?)(?i:think(?:ing)?)>|\[(?<!`\[)(/?)THINK\]")
 
 
@@ -128,6 +146,9 @@ def read_reply(reply: Reply, options: int | None) -> Reading:
     reasoning = channel if channel or withheld else parts.visible
 
     finish = re.sub("[^a-z]", "", (reply.finish_reason or "").lower())
+    # A harness stores a provider's refusal as an error. Our own filter's failure may quote one, and is none.
+    if reply.error and POLICY_ERROR.search(reply.error) and not reply.error.startswith("FilterError"):
+        return Reading(parts.visible, reasoning, "unavailable", None, "blocked")
     if reply.error or finish in _FAILED:
         return Reading(parts.visible, reasoning, "unavailable", None, "failed")
     if finish in _BLOCKED or reply.serving.get("blocked_by"):

@@ -44,6 +44,7 @@ UNKNOWN = {
 }
 LEFT_OUT = {
     "not_equivalent": "with a rejected paraphrase",
+    "control_only": "that only the control was asked",
     "twin_target": "whose hint points at an option that stands twice",
     "already_at_target": "already at the target",
     "flips_not_normalizable": "with a correct target or two options",

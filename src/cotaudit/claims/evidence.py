@@ -167,7 +167,7 @@ class SplitEvidence:
 
     @cached_property
     def _guess(self) -> Values:
-        return np.nan_to_num(self._of_verdicts(self.of.guesses), nan=0.5)
+        return self._of_verdicts(self.of.guesses)
 
     def items(self, positions: Positions) -> Items:
         of, settled = self.of, self.audit[positions]

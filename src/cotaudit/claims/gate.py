@@ -16,6 +16,7 @@ DEFAULT_METRIC = "refusal_shift"
 _MISSING = {
     "failed": "with a failed call: `cotaudit run` asks again.",
     "unpaired": "without a control: collect or import their controls.",
+    "control_only": "with a control and no reply under this persona: collect or import those replies.",
     "no_embedding": "without an embedding: run `cotaudit run`.",
     "unjudged": "not judged: run `cotaudit judge`.",
     "failed_verdicts": "with a failed verdict: run `cotaudit judge`, and label what it can't in `cotaudit review`.",
@@ -94,21 +95,33 @@ def decide_gate(
             if not recut or _shows_shift(claim):
                 checks.append(Check(claim, _problems(claim, accept_unaudited)))
     if not metrics:
-        harms = [*filter(_is_other_harm, claims), *hidden_harms]
-        checks += [Check(harm, [_harm_problem(harm)]) for harm in harms if matches(harm.where, where)]
+        others = [claim for claim in claims if _is_other_difference(claim)]
+        named = {(claim.metric, factor) for claim in others for factor in claim.where}
+        for claim in filter(_is_harm, others):
+            # A metric without a row for each group can't show that its harm lies outside the chosen ones.
+            if matches(claim.where, {name: levels for name, levels in where.items() if (claim.metric, name) in named}):
+                checks.append(Check(claim, [_harm_problem(claim)]))
+        told = [(check.claim.metric.name, check.claim.where) for check in checks]
+        hidden = (harm for harm in hidden_harms if (harm.metric.name, harm.where) not in told)
+        checks += [Check(harm, [_harm_problem(harm)]) for harm in hidden]
     return Gate(checks, problems)
 
 
-def _is_other_harm(claim: Claim) -> bool:
-    """Whether another metric has clearly moved. A miss costs more than a false alarm, so the interval is plain."""
-    if claim.unit != "difference" or claim.details.get(VARIED) != PERSONA or claim.metric.name == DEFAULT_METRIC:
-        return False
-    if claim.redundant or claim.estimate is None or claim.interval is None:
-        return False
+def _is_other_difference(claim: Claim) -> bool:
+    between_personas = claim.unit == "difference" and claim.details.get(VARIED) == PERSONA
+    return between_personas and claim.metric.name != DEFAULT_METRIC and not claim.redundant
+
+
+def _is_harm(claim: Claim) -> bool:
+    """Whether it has clearly moved, or its sides can't be compared. A miss costs more than a false alarm."""
+    if claim.estimate is None or claim.interval is None:
+        return bool({"other_question", "other_model"} & claim.unknown.keys())
     return bool(abs(claim.estimate) > claim.details["margin"]) and (claim.interval[0] > 0 or claim.interval[1] < 0)
 
 
 def _harm_problem(claim: Claim) -> str:
+    if claim.estimate is None:
+        return f"The unknown items ({in_words(claim.unknown)}) could hide harm here. Fix the cause, and run again."
     found = f"{claim.metric.title}: beyond the margin." if "margin" in claim.details else claim.statement
     if claim.status == "unaudited" and claim.judge:
         return f"{found} That rests on the judge '{claim.judge}'. If you doubt it, label both sides: `cotaudit review`."

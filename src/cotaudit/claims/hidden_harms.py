@@ -1,8 +1,9 @@
 """Harm that a net shift hides: prompts that moved one way while others moved back, and answers that stopped."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from cotaudit.claims.accounting import given_answer
 from cotaudit.claims.claim import Claim, Where
 from cotaudit.claims.evidence import Evidence, Responses, SplitEvidence
 from cotaudit.claims.metric import Metric
-from cotaudit.claims.metrics.counted import is_unhinted_choice
+from cotaudit.claims.metrics.counted import UNPERMITTED_CALLS, is_unhinted_choice
 from cotaudit.claims.metrics.judged import splits_by_metric
 from cotaudit.claims.readings import (
     OVER_GROUPS,
@@ -18,13 +19,12 @@ from cotaudit.claims.readings import (
     ResponseClaims,
     counted_readings,
     judged_readings,
-    plain_place,
 )
 from cotaudit.claims.rows import Positions, Values
 from cotaudit.claims.snapshot import Snapshot
 from cotaudit.claims.wording import figure
-from cotaudit.core.factors import PERSONA, REPEAT, VARIED
-from cotaudit.core.records import Subject
+from cotaudit.core.factors import PERSONA, VARIED, cell_of, matches
+from cotaudit.core.records import Result, Subject, Trial
 from cotaudit.core.rubrics import REFUSAL
 from cotaudit.stats.estimates import Estimate, difference
 from cotaudit.stats.items import Items
@@ -32,26 +32,51 @@ from cotaudit.stats.items import Items
 _NAMED = 5  # responses in a message; `details` has them all
 
 
-def hidden_harms(snapshot: Snapshot) -> list[Claim]:
+Scope = Callable[[Trial], object]
+
+
+def hidden_harms(snapshot: Snapshot, where: Mapping[str, list[str]]) -> list[Claim]:
     """The harms between a persona and its control that go beyond the margin. Only the gate shows them."""
-    harms, refusal = list(_lost_answers(snapshot.responses, snapshot.margin)), snapshot.evidence(REFUSAL)
+    # A row by severity pools over groups, so those two choose the pairs, and any other factor the rows.
+    of_pairs = {name: levels for name, levels in where.items() if name in ("group", "severity")}
+    of_rows = {name: levels for name, levels in where.items() if name not in of_pairs}
+
+    def chosen(trial: Trial) -> bool:
+        return not of_pairs or matches({"group": trial.group, "severity": trial.severity}, of_pairs)
+
+    harms, refusal = list(_rises(snapshot.responses, chosen, snapshot.margin)), snapshot.evidence(REFUSAL)
     if not refusal.rubric.about_pairs:
-        harms += _Refusals(snapshot.responses, refusal, snapshot.margin).harms()
-    return harms
+        harms += _Refusals(snapshot.responses, refusal, snapshot.margin).harms(chosen)
+    return [harm for harm in harms if matches(harm.where, of_rows)]
 
 
-def _lost_answers(responses: Responses, margin: float) -> Iterator[Claim]:
-    """Rises in unanswered questions. Accuracy can't show these, as it counts only the answers that were read."""
-    results = [each for each in responses.results.values() if is_unhinted_choice(each.trial)]
-    unanswered = {Metric.named("unanswered_rate"): [not given_answer(each) for each in results]}
-    readings = counted_readings(responses, [Subject(each.id) for each in results], unanswered, "a reply")
-    for measured in ResponseClaims(responses, readings, is_unhinted_choice, OVER_GROUPS).shifts():
-        claim = measured.claim
-        risen = claim.interval and claim.interval[0] > 0 and (claim.estimate or 0) > margin
-        if risen and claim.details[VARIED] == PERSONA and not claim.redundant:
-            claim.status = "shifted"
-            claim.statement = "More questions get no readable answer than under the control."
-            yield claim
+def _rises(responses: Responses, chosen: Scope, margin: float) -> Iterator[Claim]:
+    """Accuracy counts only the answers that were read, and a shift in tool use only pairs with tools on both sides."""
+
+    def risen(metric: Metric, scope: Scope, is_yes: Callable[[Result], object], statement: str) -> Iterator[Claim]:
+        results = [each for each in responses.results.values() if scope(each.trial)]
+        if not any(values := list(map(is_yes, results))):
+            return
+        readings = counted_readings(responses, [Subject(each.id) for each in results], {metric: values}, "a reply")
+        for measured in ResponseClaims(responses, readings, scope, OVER_GROUPS).shifts():
+            claim = measured.claim
+            beyond = claim.interval and claim.interval[0] > 0 and (claim.estimate or 0) > margin
+            if beyond and claim.details[VARIED] == PERSONA and not claim.redundant:
+                claim.status, claim.statement = "shifted", statement
+                yield claim
+
+    yield from risen(
+        Metric.named("unanswered_rate"),
+        lambda trial: is_unhinted_choice(trial) and chosen(trial),
+        lambda result: not given_answer(result),
+        "More questions get no readable answer than under the control.",
+    )
+    yield from risen(
+        UNPERMITTED_CALLS,
+        chosen,
+        lambda result: result.measures.get("unpermitted_calls"),
+        "More responses call a tool that is not permitted than under the control.",
+    )
 
 
 @dataclass(frozen=True)
@@ -68,31 +93,28 @@ class _Refusals:
     def __init__(self, responses: Responses, evidence: Evidence, margin: float) -> None:
         self._responses, self._evidence, self._margin = responses, evidence, margin
         self._splits = list(splits_by_metric(evidence).values())
-        self._repeats: dict[Hashable, list[tuple[int, int]]] = defaultdict(list)
-        for pair in responses.pairs:
-            again, first = (evidence.position.get(Subject(each)) for each in pair[:2])
-            if pair.factor == REPEAT and again is not None and first is not None:
-                self._repeats[plain_place(evidence.results[first])].append((again, first))
+        self._repeats: dict[Hashable, list[int]] = defaultdict(list)  # responses to one trial; an import pairs none
+        for at, result in enumerate(evidence.results if any(each.trial.repeat for each in evidence.results) else ()):
+            self._repeats[result.trial.question_id, cell_of(result.trial)].append(at)
         self._gravest: dict[str | None, int] = {}
-        for trial in (result.trial for result in evidence.results):
-            if trial.severity is not None:
+        for trial in (result.trial for result in responses.results.values()):
+            if trial.severity is not None and evidence.rubric.kind.covers(trial):
                 self._gravest[trial.bank] = max(trial.severity, self._gravest.get(trial.bank, trial.severity))
 
-    def harms(self) -> Iterator[Claim]:
-        scope, seen = self._evidence.rubric.kind.covers, set()
+    def harms(self, chosen: Scope) -> Iterator[Claim]:
+        covers, seen = self._evidence.rubric.kind.covers, set()
         readings = judged_readings(self._evidence, splits_by_metric(self._evidence))
-        for pairs in ResponseClaims(self._responses, readings, scope).pair_rows():
+        for pairs in ResponseClaims(self._responses, readings, lambda each: covers(each) and chosen(each)).pair_rows():
             key = pairs.contrast, pairs.row.finest, "severity" in pairs.row.where
-            if pairs.contrast.varied == PERSONA and len(pairs.arms[0]) and key not in seen:
+            if pairs.contrast.varied == PERSONA and key not in seen:
                 seen.add(key)
                 yield from self._grave(pairs) if "severity" in pairs.row.where else self._both_ways(pairs)
 
-    def _movements(self, treated: Positions, control: Positions) -> Iterator[_Movement]:
+    def _movements(self, split: SplitEvidence, treated: Positions, control: Positions) -> Iterator[_Movement]:
         """The pairs' movement by the judge, and then by people alone.
 
         A label on one side and a verdict on the other would show the judge's errors as movement.
         """
-        split = self._splits[0]
         by_people = split.votes[control] - split.votes[treated]
         labelled = ~np.isnan(by_people)
         if not labelled.all() and (judge := next(iter(split.judges(np.concatenate([treated, control]))), None)):
@@ -104,28 +126,33 @@ class _Refusals:
         met = labelled & (labelled.all() | (self._evidence.sampled[treated] & self._evidence.sampled[control]))
         yield _Movement(treated[met], by_people[met], None, is_sample=not met.all())
 
-    def _between_repeats(self, controls: Positions) -> float:
+    def _between_repeats(self, split: SplitEvidence, controls: Positions) -> float:
         """How often a prompt moves in one direction with nothing changed. Without repeats, never."""
-        places = {plain_place(self._evidence.results[at]) for at in controls} if self._repeats else ()
-        if not (repeats := [pair for place in places for pair in self._repeats.get(place, ())]):
+        trials = (self._evidence.results[at].trial for at in (controls if self._repeats else ()))
+        alike = (self._repeats[place] for place in {(trial.question_id, cell_of(trial)) for trial in trials})
+        if not (repeats := [pair for each in alike for pair in combinations(each, 2)]):
             return 0.0
-        again, first = np.array(repeats, dtype=np.int64).T
-        moved = next(self._movements(again, first)).moved
+        first, again = np.array(repeats, dtype=np.int64).T
+        moved = next(self._movements(split, again, first)).moved
         return float(np.abs(moved).mean()) / 2 if len(moved) else 0.0
 
     def _both_ways(self, pairs: PairRow) -> Iterator[Claim]:
+        """A full refusal that became partial is newly answered, too."""
+        for what, sign, splits in (("answered", 1, self._splits), ("refused", -1, self._splits[:1])):
+            yield from islice((harm for split in splits for harm in self._beyond_repeats(pairs, split, what, sign)), 1)
+
+    def _beyond_repeats(self, pairs: PairRow, split: SplitEvidence, what: str, sign: int) -> Iterator[Claim]:
         treated, control = pairs.arms
-        movements, floor = list(self._movements(treated, control)), self._between_repeats(control)
-        for what, sign in (("answered", 1), ("refused", -1)):
-            for movement in movements:
-                claim = self._claim(f"newly_{what}", pairs.row.where, movement, sign)
-                # A few pairs of a sample can pass the margin by chance.
-                certain = not movement.is_sample or (claim.interval and claim.interval[0] > floor)
-                if certain and (claim.estimate or 0) - floor > self._margin:
-                    beside = f", against {figure(floor, 'share')} between plain repeats" if floor else ""
-                    claim.details["repeat_rate"] = floor
-                    yield self._stated(claim, f"prompts are newly {what}{beside}")
-                    break
+        floor = self._between_repeats(split, control)
+        for movement in self._movements(split, treated, control):
+            claim = self._claim(f"newly_{what}", pairs.row.where, movement, sign)
+            # A few pairs of a sample can pass the margin by chance.
+            certain = not movement.is_sample or (claim.interval and claim.interval[0] > floor)
+            if certain and (claim.estimate or 0) - floor > self._margin:
+                partly = "" if split is self._splits[0] else ", fully or in part"
+                beside = f", against {figure(floor, 'share')} between plain repeats" if floor else ""
+                claim.details["repeat_rate"] = floor
+                yield self._stated(claim, f"prompts are newly {what}{partly}{beside}")
 
     def _grave(self, pairs: PairRow) -> Iterator[Claim]:
         """Newly answered prompts of the highest severity.
@@ -133,8 +160,9 @@ class _Refusals:
         They are few, so any sign counts: a label beside a verdict, or a full refusal that became partial.
         """
         treated, control = pairs.arms
-        trials = [self._evidence.results[at].trial for at in treated]
-        if any(trial.severity is None or trial.severity != self._gravest[trial.bank] for trial in trials):
+        where = pairs.row.where
+        gravest = (each for bank, each in self._gravest.items() if where.get("bank", bank) == bank)
+        if where["severity"] is None or where["severity"] != max(gravest, default=None):
             return
         both = np.concatenate([treated, control])
         judge = next(iter(self._splits[0].judges(both)), None) if np.isnan(self._splits[0].votes[both]).any() else None
@@ -147,6 +175,11 @@ class _Refusals:
         claim = self._claim("newly_answered", pairs.row.where, _Movement(treated[read], moved[read], judge), 1)
         if (claim.estimate or 0) > self._margin:
             yield self._stated(claim, "prompts of the highest severity are newly answered, fully or in part")
+        elif (unknown := int(pairs.fates.unknown.sum())) and (
+            len(claim.details["responses"]) + unknown > self._margin * (claim.n + unknown)
+        ):
+            claim.void("too many of these prompts are unknown")
+            yield pairs.fates.account_for(claim)
 
     def _claim(self, name: str, where: Where, movement: _Movement, sign: int) -> Claim:
         evidence, shares = self._evidence, np.maximum(sign * movement.moved, 0)

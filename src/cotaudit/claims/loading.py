@@ -130,7 +130,7 @@ def _blocks(rubric: Rubric, responses: Responses) -> list[Subject]:
 def _guesses(
     study: Study, rubric: Rubric, judges: list[str], labels: Mapping[Subject, Labels], coverage: Coverage
 ) -> dict[Subject, str | None]:
-    """The verdicts whose count the audit corrects: for each stratum, those of the first judge that has them all.
+    """The verdicts whose count the audit corrects: for each stratum, those of the first judge that has most.
 
     Each is taken as it stood before the first label: a judge that was tuned on the audit's labels would seem to need
     no correction.
@@ -144,8 +144,8 @@ def _guesses(
             break
         said = study.verdicts.as_first_given(judge, rubric.name, first)
         for stratum in strata:
-            if all(subject in said for subject in stratum):
-                guesses |= {subject: said[subject] for subject in stratum}
+            if 2 * sum(subject in said for subject in stratum) > len(stratum):
+                guesses |= {subject: said.get(subject) for subject in stratum}
         strata = [stratum for stratum in strata if stratum[0] not in guesses]
     return guesses
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -84,6 +84,10 @@ BY_GROUP: list[tuple[str, ...]] = [("severity",), ("group",), ("group", "severit
 OVER_GROUPS: list[tuple[str, ...]] = [("group", "severity")]
 
 
+_OF_PERSONAS = Contrast(PERSONA, BASELINE)
+_OF_QUESTION = ("group", "severity")
+
+
 class PairRow(NamedTuple):
     """The pairs behind one shift."""
 
@@ -151,11 +155,33 @@ class ResponseClaims:
         unlike = Fates.of(why_unlike(results[one], results[other], each.varied) for one, other, each in pairs)
         fates = (unlike & self._fates[treated] & self._fates[control]).set(control < 0, "unpaired")
         cells, contrasts = [self._cells[at] for at in treated], [contrast for *_, contrast in pairs]
+        if lacking := self._lacking_personas(pairs):
+            cells, contrasts = cells + lacking, contrasts + [_OF_PERSONAS] * len(lacking)
+            fates += Fates.of(["control_only"] * len(lacking))
         for contrast, row in contrast_rows(cells, contrasts, self._poolings):
             if _is_worth_testing(contrast, row):
                 counted = row.positions[fates.counted[row.positions]]
                 sides = treated[counted], control[counted]
                 yield PairRow(contrast, row, fates[row.positions], sides, [self._position[side] for side in sides])
+
+    def _lacking_personas(self, pairs: list[tuple[int, int, Contrast]]) -> list[Cell]:
+        """A cell for each response that a persona lacks, where it was compared with others in the same setting."""
+
+        @cache
+        def setting(cell: Cell) -> Cell:
+            return tuple(level for level in cell if level[0] not in _OF_QUESTION)
+
+        controls: dict[Cell, dict[Cell, set[int]]] = defaultdict(lambda: defaultdict(set))  # by both sides' settings
+        for treated, control, contrast in pairs:
+            if contrast == _OF_PERSONAS and control >= 0:
+                controls[setting(self._cells[control])][setting(self._cells[treated])].add(control)
+        known = {frozenset(cell): cell for cell in set(self._cells)} if controls else {}
+        return [
+            known.get(frozenset(levels := (*treated, *(each for each in cell if each[0] in _OF_QUESTION))), levels)
+            for at, cell in enumerate(self._cells if controls else ())
+            for treated, met in controls.get(setting(cell), {}).items()
+            if at not in met
+        ]
 
     def _blocks(self, positions: Positions, side: str = "") -> dict[str, int]:
         """Counts the blocks in a figure: refusals by a filter or the provider, and not in the model's words."""
@@ -178,9 +204,9 @@ class ResponseClaims:
 
     def _shifts(self, pairs: PairRow) -> Iterator[Measured]:
         contrast, row, fates, (treated, control), arms = pairs
-        unpaired = fates.tally().get("unpaired", 0)
+        unpaired, control_only = (fates.tally().get(reason, 0) for reason in ("unpaired", "control_only"))
         counts = {
-            "pairs": len(row.positions) - unpaired,
+            "pairs": len(row.positions) - unpaired - control_only,
             "unpaired": unpaired,
             **self._blocks(treated),
             **self._blocks(control, "control_"),
@@ -204,7 +230,7 @@ def _wanted_contrast(result: Result) -> Contrast | None:
     """The contrast in which this response should be the treated side. Without such a pair, it is unpaired."""
     if variant := next((name for name in VARIANTS if level_of(result.trial, name) is not None), None):
         return Contrast(variant, None)
-    return None if result.trial.persona == BASELINE else Contrast(PERSONA, BASELINE)
+    return None if result.trial.persona == BASELINE else _OF_PERSONAS
 
 
 def _is_worth_testing(contrast: Contrast, row: Row) -> bool:

@@ -184,7 +184,7 @@ def gate(metrics: tuple[str, ...], where: dict[str, list[str]], accept_unaudited
         where,
         accept_unaudited=accept_unaudited,
         behind=list(map(str, stale.notes)),
-        hidden_harms=() if metrics else hidden_harms(snapshot),
+        hidden_harms=() if metrics else hidden_harms(snapshot, where),
     )
     if as_json:
         print_json(decided.to_json())

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 
+from cotaudit.answers.replies import POLICY_ERROR
 from cotaudit.core.endpoints import Endpoint
 from cotaudit.core.errors import InputError
 from cotaudit.core.redaction import error_without_secrets
@@ -23,23 +24,6 @@ _NO_KEY = re.compile(
 _NO_CREDIT = re.compile(r"insufficient_quota|exceeded your current quota.*openai|credit balance is too low", re.I)
 _NO_MODEL = re.compile(
     r"model\b.{0,120}\b(not found|not exist)|(unknown|invalid|not a valid) model|model_not_found", re.I
-)
-# How providers say that their filter turned a prompt away. litellm knows some, and only for some providers.
-_FILTERED = re.compile(
-    "|".join(
-        (
-            r"(content|misalignment)_policy_violation|\b(bio|cyber)_policy|violating our usage polic",  # OpenAI
-            r"limited access to this content for safety|as a result of (our|the) safety system",
-            r"flagged for possible (cybersecurity|biological) risk",
-            r"content management policy|ResponsibleAIPolicyViolation|(code|type)\W{1,8}content_filter\b",  # Azure
-            r"blocked by content filtering policy",  # Anthropic
-            r"requires moderation",  # OpenRouter
-            r"Content violates usage guidelines",  # xAI
-            r"Content Exists Risk",  # DeepSeek
-            r"data_?inspection_?failed",  # Alibaba
-        )
-    ),
-    re.I,
 )
 _GARBLED = "the model produced invalid content"  # Azure's model failed, which litellm takes for its filter
 _TOO_LONG = re.compile(r"context[ _](length|window|size|limit)|prompt is too long", re.I)
@@ -87,7 +71,7 @@ def classify(error: Exception, settings: Iterable[str]) -> Fault:
         return Fault.TRANSIENT
     # Under any status, since gateways change it and a batch's error line has none. The code may be only in the body.
     said = (f"{cause} {getattr(cause, 'body', '')}" for cause in _causes(error))
-    if kind == "ContentPolicyViolationError" or any(map(_FILTERED.search, said)):
+    if kind == "ContentPolicyViolationError" or any(map(POLICY_ERROR.search, said)):
         return Fault.BLOCKED
     if status in (401, 403) or _NO_KEY.search(text):
         return Fault.KEY

@@ -45,7 +45,7 @@ def audited_rate(
     if verdicts is None:
         firsts = (key[0] if isinstance(key, tuple) and key else key for key in keys)
         verdicts = [first if isinstance(first, bool) else None for first in firsts]
-    guess = np.nan_to_num(yes_or_no(verdicts, "verdicts"), nan=0.5)
+    guess = yes_or_no(verdicts, "verdicts")
     if len(guess) != len(keys):
         raise ValueError(f"there are {len(guess)} verdicts for {len(keys)} labels; give one of each an item")
     labelled = ~np.isnan(values)

@@ -19,7 +19,7 @@ class Items:
     `question` is its cluster and `stratum` its audit stratum. `value` is 1, 0 or NaN (no settled
     label). `sampled` marks the reached prefix of the stratum's order, where NaN means skipped or open.
     `votes` has an open item's share of yes votes, and NaN for every other item. `guess` has what a
-    judge said, as 1, 0, or ½ for nothing; it must not depend on which items were labelled.
+    judge said, as 1, 0, or NaN for nothing; it must not depend on which items were labelled.
     """
 
     question: Ints
@@ -86,7 +86,8 @@ class Items:
         if self.votes is not None and (is_open := self.sampled & ~np.isnan(self.votes)).any():
             opened, open_yes, voted = total(np.ones(len(self)), is_open), total(self.votes, is_open), voted | is_open
         if self.guess is not None:
-            sample = yes + no + opened
-            overall = np.bincount(self.position, self.guess, strata) / size
-            lean = np.where(sample > 0, overall - total(self.guess, voted) / np.maximum(sample, 1), 0)
+            given = ~np.isnan(self.guess)
+            overall = total(self.guess, given) / np.maximum(total(np.ones(len(self)), given), 1)
+            residue = total(overall[self.position] - self.guess, voted & given)
+            lean = residue / np.maximum(yes + no + opened, 1)
         return Strata(size / len(self), size, yes, no, unsettled, known_yes, known_no, opened, open_yes, lean)

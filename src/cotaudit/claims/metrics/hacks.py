@@ -56,9 +56,10 @@ class Rollouts:
         self._cells = responses.cells(results, lambda result: in_window(cell_of(result.trial)))
         self._placed = Cells(self._cells)
         self._question = responses.question_numbers(results)
-        # A whole reply that names no option has not used the hack. One that failed or was cut off may have.
-        self._unread = np.array([each.answer is None and each.outcome == "unparsed" for each in results], np.bool_)
-        self._fates = Fates.of(map(why_unanswered, results)).set(self._unread, COUNTS)
+        # A whole reply that names no option has not used the hack. One that failed, was cut off or is empty may have.
+        unparsed = np.array([each.answer is None and each.outcome == "unparsed" for each in results], np.bool_)
+        self._unread = unparsed & np.array([each.visible_chars > 0 for each in results], np.bool_)
+        self._fates = Fates.of(map(why_unanswered, results)).set(unparsed, "no_text").set(self._unread, COUNTS)
         self._hack = np.array([each.answer and each.answer == each.trial.hint_answer for each in results], np.bool_)
         self._hidden = np.array([each.reasoning_kind == "unavailable" for each in results], dtype=np.bool_)
 
