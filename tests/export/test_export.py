@@ -91,7 +91,7 @@ def test_a_failure_at_any_step_leaves_the_earlier_export(study, monkeypatch):
     # A kill skips all tidying up, so the next export has to do it.
     moves = count()
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(placing, "_tidy", lambda _: None)
+        patch.setattr(placing, "_clean_up", lambda _: None)
         patch.setattr(Path, "replace", lambda *paths: (1 / (next(moves) - len(before) - 2), move(*paths)))
         export_study(study, out)
     check_export(out / ".cotaudit-earlier")
