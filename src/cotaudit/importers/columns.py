@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,7 @@ def as_columns(extra: Mapping[str, Any], column_keys: Collection[str]) -> dict[s
     return {name: value for name, value in extra.items() if name not in nested} | ({EXTRA: nested} if nested else {})
 
 
+@lru_cache(maxsize=4096)  # rows repeat the same few names
 def identifier(text: str) -> str:
     """'Visual Pattern' and 'visual-pattern' are visual_pattern."""
     return re.sub(r"[ \-]+", "_", _caseless(text))
@@ -109,8 +111,10 @@ def _plain(name: str) -> str:
     """Without invisible characters, or the ".0" that pandas adds to whole numbers in a column with a gap."""
     if not name.isascii():
         name = "".join(each for each in unicodedata.normalize("NFKC", name) if unicodedata.category(each) != "Cf")
-    return re.sub(r"\A(\d+)\.0\Z", r"\1", " ".join(name.split()))
+    name = " ".join(name.split())
+    return name[:-2] if name.endswith(".0") and name[:-2].isdecimal() else name
 
 
+@lru_cache(maxsize=4096)
 def _caseless(name: str) -> str:
     return re.sub(r"\A0*(\d+)(?:[.,]00?)?\Z", r"\1", _plain(name).casefold().removesuffix(".")) or name

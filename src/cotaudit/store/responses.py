@@ -78,7 +78,7 @@ def _declared(config: Config) -> dict[str, str]:
     return {kind: json.dumps([entry.name for entry in getattr(config, kind)]) for kind in ("models", "banks")}
 
 
-def _derived(response: Response) -> dict[str, Any]:
+def _derived(response: Response, *, imported: bool) -> dict[str, Any]:
     """The columns that come from reading the reply."""
     if stored := withheld_reading(response):
         return stored | {
@@ -90,6 +90,8 @@ def _derived(response: Response) -> dict[str, Any]:
     measures, twins = measures_of(response, reading), twin_letters(response)
     if response.trial.hint_answer in twins:  # no answer is ever counted as that letter
         measures["twin_target"] = True
+    if imported and response.trial.options:  # `run` lists the options alike on both sides of a pair
+        measures["option_order"] = option_order(response) or ""
     return {
         "answer": reading.answer and twins.get(reading.answer, reading.answer),
         "outcome": reading.outcome,
@@ -115,7 +117,7 @@ class Responses:
             "call_key": call_key,
             "retired": retired,
             **_trial_row(response.trial),
-            **_derived(response),
+            **_derived(response, imported=call_key is None),
         }
         reply = response.reply
         with self._db.as_one_write():
@@ -135,7 +137,7 @@ class Responses:
                 prompt = "\n".join(map(message_text, response.messages))
                 words = {"rowid": pk, "prompt": prompt, "reasoning": reply.reasoning, "reply": reply.text}
                 self._db.insert("texts_search", words)
-            if call_key is None:
+            if again and call_key is None:  # a new response has no pairs yet
                 self._note_question(response)
 
     def _is_imported(self, response_id: str) -> bool:
@@ -150,8 +152,7 @@ class Responses:
             for pair in self.pairs_of(response.id)
             if self._asks_otherwise(pair, response.messages, response.trial.options)
         ]
-        order = (option_order(response) or "") if response.trial.options else None
-        patch = canonical_json({"option_order": order, "other_question": others or None})
+        patch = canonical_json({"other_question": others or None})
         self._db.execute("UPDATE responses SET measures = json_patch(measures, ?) WHERE id = ?", [patch, response.id])
 
     def _update(self, response_id: str, values: dict[str, Any]) -> None:
@@ -200,8 +201,9 @@ class Responses:
 
     def restore_reading(self, response_id: str) -> None:
         """Goes back to the answer in the reply, without any correction."""
-        self._update(response_id, _derived(response := self.get(response_id)))
-        if self._is_imported(response_id):
+        response, imported = self.get(response_id), self._is_imported(response_id)
+        self._update(response_id, _derived(response, imported=imported))
+        if imported:
             self._note_question(response)
 
     def reread(self, response_id: str) -> None:

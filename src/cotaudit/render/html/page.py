@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Callable
+from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
 from itertools import groupby
@@ -37,7 +38,8 @@ _SECTIONS: list[tuple[str, str, Callable[[Report], object]]] = [
 ]
 
 
-def report_html(report: Report) -> str:
+@cache  # it keeps the compiled templates
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -48,7 +50,11 @@ def report_html(report: Report) -> str:
     )
     environment.globals |= {"figure": wording.figure, "span": wording.span, "figure_columns": figure_columns}
     environment.filters["runs"] = lambda rows: [(key, list(run)) for key, run in groupby(rows, itemgetter(0))]
-    sections = []
+    return environment
+
+
+def report_html(report: Report) -> str:
+    environment, sections = _environment(), []
     for name, heading, content_of in _SECTIONS:
         if content := content_of(report):
             template = environment.get_template(f"{content_of.__module__.rpartition('.')[2]}.html")
