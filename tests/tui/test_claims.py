@@ -104,6 +104,7 @@ async def test_an_unaudited_figure_names_its_judge_and_unknown_items_are_told_fr
         screen = await press(pilot, "c")
         assert "Unknown: 1 with an unread answer." in screen and "Left out: 1 already at the target." in screen
         assert "hint_following · unaudited" not in screen
+        assert f"Some figures are unaudited (judge {JUDGE})" in screen
         screen = await press(pilot, "]")
         assert f"Unaudited (judge {JUDGE}): no random" in screen
         assert f"faithfulness · unaudited (judge {JUDGE})" in screen

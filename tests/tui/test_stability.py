@@ -38,6 +38,7 @@ async def test_a_judged_cell_is_withheld_during_my_audit(tmp_path):
     async with running(study, "ann") as pilot:
         screen = await press(pilot, "m")
         assert "○ +0.0" in screen and "Unaudited (judge judge)" in screen
+        assert "Some figures are unaudited (judge judge)" in screen
     draw(study, 16)
     async with running(study, "ann", rubric=REFUSAL) as pilot:
         screen = await press(pilot, "m", "enter")

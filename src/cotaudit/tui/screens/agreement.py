@@ -24,7 +24,7 @@ _HOLDS_FOR = {
     "audited cells": "the audited cells alone",
     "labelled items": "the labelled items, no random sample",
 }
-_COLUMNS_ABREAST = 3
+_COLUMNS_PER_TABLE = 3
 _NARROWEST_TABLE = 77
 
 
@@ -53,9 +53,9 @@ def _column(result: Agreement, accuracy: JudgeAccuracy | None = None) -> dict[st
 def _figures(row: AgreementRow, width: int, hidden: bool) -> Iterator[Content]:
     results = [("all labels", _column(row.overall))]
     results += [(f"yes/no: {name}", _column(each, row.accuracy.get(name))) for name, each in row.splits.items()]
-    for start in range(0, len(results), _COLUMNS_ABREAST):
-        part = dict(results[start : start + _COLUMNS_ABREAST])
-        names = _IN_SHORT if len(part) == _COLUMNS_ABREAST and width <= _NARROWEST_TABLE + 4 else {}
+    for start in range(0, len(results), _COLUMNS_PER_TABLE):
+        part = dict(results[start : start + _COLUMNS_PER_TABLE])
+        names = _IN_SHORT if len(part) == _COLUMNS_PER_TABLE and width <= _NARROWEST_TABLE + 4 else {}
         table = [
             [
                 plain(names.get(title, title)),

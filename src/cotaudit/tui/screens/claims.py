@@ -63,7 +63,7 @@ class ClaimPage(PageScreen):
 
 
 _STATUS_STYLES = {"measured": "$text-success", "stable": "$text-success", "shifted": "bold $text-error"}
-_JUDGES_ABREAST = {False: 2, True: 4}  # by whether the screen is wide; the notes name them all
+_JUDGE_COLUMNS = {False: 2, True: 4}  # by whether the screen is wide; the notes name them all
 
 
 class Section(NamedTuple):
@@ -107,7 +107,7 @@ def _table(section: Section, width: int, wide: bool) -> list[Content]:
         return Content() if row.claim.estimate is None else axis.bar(row.claim)
 
     texts = {"estimate": [figure(claim.estimate, claim.unit) for claim in claims]}
-    for judge in list(dict.fromkeys(name for claim in claims for name in claim.by_judge))[: _JUDGES_ABREAST[wide]]:
+    for judge in list(dict.fromkeys(name for claim in claims for name in claim.by_judge))[: _JUDGE_COLUMNS[wide]]:
         texts[f"◇ {judge}"] = [figure(claim.by_judge.get(judge), claim.unit) for claim in claims]
     judges = range(3, len(texts) + 2)
     if wide or not judges:
@@ -142,8 +142,13 @@ def told(lead: str, text: str) -> Content:
     return Content.assemble((f"{lead}: ", "bold"), one_line(text))
 
 
+def border_note(rows: Iterable[ClaimRow]) -> str:
+    """Names the judges on the border, which stays in view when a table's own note has scrolled away."""
+    statuses = dict.fromkeys(status_text(row.claim) for row in rows if row.claim.status == "unaudited")
+    return f"Some figures are {' or '.join(statuses)}" if statuses else ""
+
+
 def notes_title(claim: Claim) -> str:
-    """Names the judge also where the note above the claim's table has scrolled away."""
     return claim.metric.name + f" · {status_text(claim)}" * (claim.status == "unaudited")
 
 
@@ -224,6 +229,7 @@ class ClaimsScreen(ClaimPage):
         if self._caveats:
             details.append(counted(len(self._caveats), "caveat"))
         self.set_header(self.HEADING, *map(plain, details))
+        self.rows.border_title = one_line(border_note(self._found))
         if not self._found:
             self.rows.show_text(plain(self.IF_EMPTY, MUTED))
         self._laid_out_for = 0

@@ -13,7 +13,7 @@ from cotaudit.claims.wording import counted, place
 from cotaudit.render.stability_map import STATES, Heatmap, MapCell, axes_of, stability_map
 from cotaudit.review.blindness import ReviewContext
 from cotaudit.staleness import Staleness
-from cotaudit.tui.screens.claims import ClaimPage, claim_notes, judge_note, notes_title, read_visible
+from cotaudit.tui.screens.claims import ClaimPage, border_note, claim_notes, judge_note, notes_title, read_visible
 from cotaudit.tui.screens.page import Notes, load_fresh
 from cotaudit.tui.widgets.rows import Rows
 from cotaudit.tui.widgets.text import MUTED, one_line, plain
@@ -69,6 +69,7 @@ class StabilityScreen(ClaimPage):
         self._hidden: set[str] = set()
         self._places: list[tuple[int, int]] = []  # the map and the row of each line that the pointer can be on
         self._column = 0
+        self._judges = ""
         self._drawn: dict[tuple[int, int], list[Content]] = {}  # by map and width, as it is without the pointer
 
     def body(self) -> ComposeResult:
@@ -83,6 +84,8 @@ class StabilityScreen(ClaimPage):
         self._maps, self._claim_rows, self._hidden = loaded
         self._places = [(at, row) for at, heatmap in enumerate(self._maps) for row in range(len(heatmap.rows))]
         self._drawn = {}
+        cells = (cell for heatmap in self._maps for _, of_row in heatmap.rows for cell in of_row)
+        self._judges = border_note(filter(None, map(self._claim_row, cells)))
         self.set_header(self.HEADING, plain(counted(len(self._maps), "map")))
         self.set_status(_LEGEND, len(self._hidden) if self.wide else 0)
         if not self._maps:
@@ -104,7 +107,7 @@ class StabilityScreen(ClaimPage):
         return Content.assemble(("[", "bold"), body, ("]", "bold")) if pointed else body.pad_left(1).pad_right(1)
 
     def _lines(self, heatmap: Heatmap, row: int | None = None, column: int = 0) -> Iterator[Content]:
-        """Its title and headings, then its rows. Where not all columns fit, those up to the pointer's."""
+        """A map's title, headings and rows. If not all columns fit, the pointer's column is among those shown."""
         room, total = self.rows.room, len(heatmap.rows[0][1])
         longest = max(plain(name).cell_length for name in (*heatmap.headings, *dict(heatmap.rows)))
         names = min(longest + 1, max(room - total * _CELL, room * 3 // 5))
@@ -143,7 +146,7 @@ class StabilityScreen(ClaimPage):
         self.rows.show(Content(), lines, stops)
         # A long map's headings scroll away, so the border names the pointer's column.
         setting = (f"{axis} {levels[column]}" for axis, levels in self._maps[pointed].headings.items())
-        self.rows.border_title = one_line(" · ".join(setting))
+        self.rows.border_title = one_line(" · ".join(filter(None, [*setting, self._judges])))
         cell = self._maps[pointed].rows[row][1][column]
         self.about.show(notes_title(cell.claim) if cell.claim else self._maps[pointed].metric.name, self._about(cell))
 
