@@ -332,6 +332,15 @@ def test_a_study_without_recorded_addresses_is_believed_once(make, server, serve
     cli(clone, "gate", "--accept-unaudited", expect=1)
 
 
+def test_a_longer_digest_of_the_same_address_is_no_move(make):
+    folder = make()
+    with Study(folder) as study, study.db.writing():
+        known = study.db.setting("addresses")
+        study.db.set_setting("addresses", {key: [each.ljust(16, "0") for each in known[key]] for key in known})
+    assert "outdated" not in seen(folder, "status")
+    cli(folder, "run")
+
+
 def test_a_current_study_is_not_written_to_and_a_missing_bank_stops_the_command(make):
     folder = make(LAYER + FILTERS["words.txt"][0], FILTERS["words.txt"][1])
     before = dump(folder)

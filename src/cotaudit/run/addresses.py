@@ -50,9 +50,15 @@ def _addresses(entry: Endpoint) -> set[str]:
     return {each and digest(re.sub("//[^/]*@", "//", each.strip().rstrip("/")))[:_DIGITS] for each in given}
 
 
+def _known(study: Study) -> dict[str, list[str]]:
+    """By entry, the digests of its confirmed addresses. An earlier release stored them with more digits."""
+    stored = study.db.setting(ADDRESSES) or {}
+    return {key: [each if each == _ENVIRONMENT else each[:_DIGITS] for each in known] for key, known in stored.items()}
+
+
 def moved(study: Study, entries: Iterable[Endpoint], *, calling: bool = False) -> list[Endpoint]:
     """The entries that have answered, and now have an address that the user has not confirmed."""
-    known: dict[str, list[str]] = study.db.setting(ADDRESSES) or {}
+    known = _known(study)
     found = []
     for entry in entries:
         if (before := known.get(_entry_key(entry))) is None:
@@ -69,7 +75,7 @@ def moved(study: Study, entries: Iterable[Endpoint], *, calling: bool = False) -
 def _record(study: Study, entries: Iterable[Endpoint]) -> None:
     """Adds their present addresses to the known ones. Those of an entry that never answered are replaced."""
     with study.db.writing():
-        known: dict[str, list[str]] = study.db.setting(ADDRESSES) or {}
+        known = _known(study)
         for entry in entries:
             now, before = _addresses(entry), known.get(_entry_key(entry), [])
             if any(not place.api_base for place in entry.places):
@@ -82,7 +88,7 @@ def _record(study: Study, entries: Iterable[Endpoint]) -> None:
 
 def record_unknown(study: Study) -> None:
     """Takes study.toml's word for entries that have answered at no recorded address, as after an upgrade."""
-    known = study.db.setting(ADDRESSES) or {}
+    known = _known(study)
     unknown = [
         entry
         for entry in (*response_models(study.config), *judge_models(study.config))
