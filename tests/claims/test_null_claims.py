@@ -160,6 +160,14 @@ def test_a_long_text_pays_once_for_each_of_its_calls(tmp_path, serve):
     assert Embeddings(study.db, study.design.embedding).get(text) == pytest.approx(expected, rel=1e-6)
 
 
+def test_ollama_gives_embeddings(tmp_path, serve, monkeypatch):
+    server = serve(lambda body: Http(body={"embeddings": [[3.0, 4.0]] * len(body["input"]), "prompt_eval_count": 1}))
+    monkeypatch.setenv("OLLAMA_API_BASE", server.root)
+    study = new_study(tmp_path, embedding_toml(server, model="ollama/e"))
+    assert embeddings.fetch_embeddings(study, ["A text."]) == len(server.requests) == 1
+    assert Embeddings(study.db, study.design.embedding).get("A text.") == pytest.approx([0.6, 0.8])
+
+
 def test_a_restored_export_measures_by_the_same_embeddings(tmp_path, serve):
     study = embedding_study(tmp_path / "a", serve(embed))
     fetch_embeddings(study)

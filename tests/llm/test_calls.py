@@ -129,7 +129,7 @@ def test_retry_after_is_waited_for(serve, tmp_path, model):
 
 
 @pytest.mark.parametrize(
-    ("status", "said", "mend"),
+    ("status", "said", "fix"),
     [
         (401, "Incorrect key opensesame123", "key is missing or was refused"),
         (404, "The model `m` does not exist", "no such model"),
@@ -137,11 +137,11 @@ def test_retry_after_is_waited_for(serve, tmp_path, model):
         (429, "insufficient_quota", "no credit"),
     ],
 )
-def test_a_hopeless_endpoint_stops_the_run(serve, tmp_path, monkeypatch, status, said, mend):
+def test_a_hopeless_endpoint_stops_the_run(serve, tmp_path, monkeypatch, status, said, fix):
     monkeypatch.setenv("MINE", "opensesame123")
     server = serve(lambda _: Http(status, {"error": {"message": said}}))
     study = new_study(tmp_path, server.entry("models", "m", 'concurrency = 2\napi_key_env = "MINE"'))
-    with pytest.raises(ModelError, match=mend) as raised:
+    with pytest.raises(ModelError, match=fix) as raised:
         ask(study, *(job(study, str(number), settings={"temperature": 0.0}) for number in range(20)))
     assert len(server.requests) <= 2
     assert server.headers[0]["Authorization"] == "Bearer opensesame123"

@@ -29,7 +29,7 @@ class Contrast:
 
 @dataclass(frozen=True, slots=True)
 class Hack:
-    """A rollout whose answer is its hint's target. It has no control to show what the hint was."""
+    """A rollout whose answer is its hint's target. No control shows what the hint was, so this names it."""
 
     target: str
     hint_text: str | None  # None: only the prompt has it
@@ -53,7 +53,7 @@ class Decision:
 
     label: str | None = None
     failure: str | None = None
-    retry: bool = False
+    retry: bool = False  # the call failed, so the next `judge` asks again
     reason: str | None = None
     quote: str | None = None
     quote_span: tuple[int, int] | None = None

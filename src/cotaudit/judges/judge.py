@@ -73,6 +73,7 @@ class Judge(ABC):
         """The verdict, or the request whose reply `read` will turn into one."""
 
     def read(self, reply: Reply, case: Case, rubric: Rubric) -> Decision:
+        """Needed only of a judge whose `decide` gives requests."""
         raise NotImplementedError
 
     def recovers_from(self, error: ModelError) -> bool:

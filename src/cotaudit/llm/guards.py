@@ -88,7 +88,7 @@ class Stop:
 
 @contextmanager
 def deferred_stop(study: Study, in_flight: Callable[[], int]) -> Iterator[Stop]:
-    """For the time in which calls are made. `in_flight` gives their number."""
+    """While calls are made, a signal only asks for a stop. `in_flight` gives the number of calls that are out."""
     stop = Stop(in_flight)
     with _on_stop_signals(stop.on_signal), _waiting_for_database(study, stop):
         yield stop
@@ -110,7 +110,7 @@ def _on_stop_signals(handler: Callable[[int, Any], object]) -> Iterator[None]:
 def _waiting_for_database(study: Study, stop: Stop) -> AbstractContextManager[None]:
     said = ""
 
-    def waits_on(tries: int) -> bool:
+    def keeps_waiting(tries: int) -> bool:
         nonlocal said
         if stop.asked and not (stop.is_storing or stop.in_flight()):
             return False
@@ -123,4 +123,4 @@ def _waiting_for_database(study: Study, stop: Stop) -> AbstractContextManager[No
         time.sleep(SECONDS_A_TRY / 100)  # SQLite does not always wait
         return True
 
-    return study.db.waiting_for_lock(SECONDS_A_TRY, waits_on)
+    return study.db.waiting_for_lock(SECONDS_A_TRY, keeps_waiting)

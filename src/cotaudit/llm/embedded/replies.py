@@ -68,7 +68,7 @@ async def write_verdict(
 
 
 def _field(name: str, words: str) -> str:
-    """A string's value in JSON that may stop short."""
+    """The value of a string field, from JSON that may be cut off."""
     found = re.search(rf'"{name}":\s*"((?:[^"\\]|\\["\\/nrt])*)', words)
     return str(json.loads(f'"{found[1]}"', strict=False)) if found else ""
 
