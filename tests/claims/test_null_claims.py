@@ -11,6 +11,7 @@ from support import add_response, cli, new_study
 from cotaudit.claims.loading import compared_texts, read_snapshot
 from cotaudit.claims.metrics import calibration, drift
 from cotaudit.core.errors import CotauditError, InputError
+from cotaudit.llm import dispatcher
 from cotaudit.llm.budget import spend_of
 from cotaudit.run import embeddings
 from cotaudit.store.calls import Embeddings
@@ -202,7 +203,8 @@ def test_embeddings_stop_at_the_budget_and_count_as_spent(tmp_path, serve):
 
 @pytest.mark.parametrize("model", ["hosted_vllm/e", "openai/e"])
 @pytest.mark.parametrize(("fault", "billed"), [(Http(429), False), (Http(401), False), (DROP, True)])
-def test_a_failed_embedding_counts_if_it_may_be_billed(tmp_path, serve, model, fault, billed):
+def test_a_failed_embedding_counts_if_it_may_be_billed(tmp_path, serve, monkeypatch, model, fault, billed):
+    monkeypatch.setattr(dispatcher, "DOWN_AFTER", 2)
     server = serve(lambda _: fault)
     study = embedding_study(tmp_path, server, A_DOLLAR_A_TOKEN, model)
     with pytest.raises(CotauditError):
