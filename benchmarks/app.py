@@ -188,5 +188,7 @@ if __name__ == "__main__":
     parser.add_argument("--keep", type=Path, metavar="DIR", help="Build the studies here, and use them again.")
     parser.add_argument("--sizes", type=int, nargs=2, default=[10_000, 100_000], help="The numbers of responses.")
     options = parser.parse_args()
+    if min(options.sizes) < 1500:
+        parser.error("each size must be 1500 or more, to hold the response that Browse searches for")
     with tempfile.TemporaryDirectory() as scratch:
         sys.exit(main(options.keep or Path(scratch), options.sizes))
