@@ -40,4 +40,4 @@ def test_a_snapshot_outlives_its_study(tmp_path):
         add_persona_pairs(study, PAIRS)
         snapshot = read_snapshot(study)
     assert {claim.metric.name for claim in compute_claims(snapshot)} >= {"refusal_rate", "refusal_shift"}
-    assert study_status(snapshot)["pairs"] == 4 and not hidden_harms(snapshot) and not study_caveats(snapshot)
+    assert study_status(snapshot)["pairs"] == 4 and not hidden_harms(snapshot, {}) and not study_caveats(snapshot)
