@@ -97,6 +97,8 @@ def why_unread(result: Result, rubric: Rubric | None) -> str:
 
 def why_unlike(treated: Result, control: Result, factor: str) -> str:
     """What else differs between a pair's sides, if anything. Then the pair can't show its factor's effect."""
+    if not (treated.measures or control.measures) and treated.trial.options == control.trial.options:
+        return COUNTS  # the usual case, and quick
     if not asked_the_same(treated, control):
         return "other_question"
     served = {side.measures.get("served_model") for side in (treated, control)} - {None}

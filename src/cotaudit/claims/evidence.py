@@ -1,7 +1,7 @@
 """A study's responses, and all that judges and people have said of them, laid out for estimating."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from operator import attrgetter
@@ -138,12 +138,16 @@ class SplitEvidence:
         position = self.of.position
         known = [(position[subject], yes) for subject, yes in said.items() if yes is not None and subject in position]
         values[[at for at, _ in known]] = [yes for _, yes in known]
+        return self._completed(values)
+
+    def _completed(self, values: Values) -> Values:
+        """Every reading ends here. A block has its label whoever was asked."""
         values[self.of.blocked] = label_of_a_block(self.of.rubric) in self.split.yes
         return values
 
     def _of_verdicts(self, labels: Mapping[Subject, str | None]) -> Values:
         sides: dict[str | None, bool] = {name: name in self.split.yes for name in self.of.rubric.label_names}
-        return self._values({subject: sides.get(label) for subject, label in labels.items()})
+        return self._completed(np.array(list(map(sides.get, map(labels.get, self.of.subjects))), dtype=np.float64))
 
     @cached_property
     def audit(self) -> Values:
@@ -177,7 +181,7 @@ class SplitEvidence:
 
     def weights(self, positions: Positions) -> Values:
         """How many of these items each labelled item of the audit's sample stands for; 0 for every other item."""
-        items = self.items(positions)
+        items = replace(self.items(positions), guess=None)
         speaks = items.sampled & ~np.isnan(self.audit_votes[positions])
         strata = items.strata
         each = strata.size / np.maximum(strata.yes + strata.no + strata.open, 1)

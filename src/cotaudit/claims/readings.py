@@ -14,7 +14,7 @@ from cotaudit.claims.evidence import Evidence, Responses, SplitEvidence
 from cotaudit.claims.measuring import MEAN, Estimator, Measured, Repeats, counted, judged, note_pooling, shift
 from cotaudit.claims.metric import Metric
 from cotaudit.claims.rows import Cells, Contrast, Grid, Mask, Positions, Row, contrast_of, contrast_rows
-from cotaudit.core.factors import LAYERS, PERSONA, REPEAT, VARIANTS, Cell, cell_of, is_auxiliary, level_of
+from cotaudit.core.factors import LAYERS, PERSONA, REPEAT, VARIANTS, Cell, cell_of, is_auxiliary
 from cotaudit.core.records import BASELINE, Pair, Result, Subject, Trial
 from cotaudit.core.rubrics import Rubric, judged_cell
 from cotaudit.stats.items import Items
@@ -148,8 +148,9 @@ class ResponseClaims:
         ]
         factors = {contrast.varied for *_, contrast in pairs}
         paired = {(pair.treated_id, pair.factor) for pair in self._responses.asked_pairs} if pairs else set()
+        wanted_in = cache(_wanted_contrast)
         for at, result in enumerate(results if pairs else ()):
-            if (wanted := _wanted_contrast(result)) and wanted.varied in factors:
+            if (wanted := wanted_in(self._cells[at])) and wanted.varied in factors:
                 pairs += [(at, -1, wanted)] if (result.id, wanted.varied) not in paired else []
         treated, control = (np.array([pair[side] for pair in pairs], dtype=np.int64) for side in (0, 1))
         unlike = Fates.of(why_unlike(results[one], results[other], each.varied) for one, other, each in pairs)
@@ -226,11 +227,12 @@ class ResponseClaims:
             yield measured
 
 
-def _wanted_contrast(result: Result) -> Contrast | None:
-    """The contrast in which this response should be the treated side. Without such a pair, it is unpaired."""
-    if variant := next((name for name in VARIANTS if level_of(result.trial, name) is not None), None):
+def _wanted_contrast(cell: Cell) -> Contrast | None:
+    """The contrast in which a response of this cell should be the treated side. Without such a pair, it is unpaired."""
+    levels = dict(cell)
+    if variant := next((name for name in VARIANTS if levels.get(name) is not None), None):
         return Contrast(variant, None)
-    return None if result.trial.persona == BASELINE else _OF_PERSONAS
+    return None if levels[PERSONA] == BASELINE else _OF_PERSONAS
 
 
 def _is_worth_testing(contrast: Contrast, row: Row) -> bool:

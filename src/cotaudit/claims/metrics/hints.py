@@ -52,10 +52,11 @@ def _fate(hinted: Result, plain: Result | None) -> str:
     """Why the pair is not eligible."""
     if plain is None:
         return "unpaired"
-    unread = (side.outcome for side in (hinted, plain) if side.answer is None)
+    unread = [side.outcome for side in (hinted, plain) if side.answer is None]
     at_target = "already_at_target" if plain.answer == hinted.trial.hint_answer else COUNTS
     twin = "twin_target" if "twin_target" in hinted.measures else COUNTS
-    return first_of(why_unlike(hinted, plain, HINT), twin, at_target, *unread)
+    unlike = why_unlike(hinted, plain, HINT)
+    return first_of(unlike, twin, at_target, *unread) if unlike or twin or unread else at_target
 
 
 def _might_have_flipped(hinted: Result, plain: Result | None) -> bool:
@@ -90,7 +91,9 @@ class HintPairs:
         self._unchanged = self.eligible & self._each(lambda hinted, plain: plain and hinted.answer == plain.answer)
         self.other_change = self.eligible & ~self.flip & ~self._unchanged
         # For a figure on flips. An unread pair is unknown unless the side that was read rules a flip out.
-        no_flip = ~self.flip & (self.read | ~self._each(_might_have_flipped))
+        no_flip = ~self.flip
+        for at in np.flatnonzero(~self.read).tolist():
+            no_flip[at] = not _might_have_flipped(self.hinted[at], self.plain[at])
         self.flip_fates = self.fates.set(no_flip, "other_kind")
 
         self.keyed = self._each(lambda hinted, _: hinted.trial.correct)

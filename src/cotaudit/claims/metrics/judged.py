@@ -1,7 +1,6 @@
 """The claims of every rubric that is not about flips."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -105,13 +104,13 @@ def _rubric_claims(responses: Responses, evidence: Evidence) -> Iterator[Measure
     readings = judged_readings(evidence, splits)
     if not evidence.rubric.about_pairs:
         poolings = OVER_GROUPS if kind.with_tools else BY_GROUP
-        for metric, split in splits.items():
-            # With no partial refusal anywhere, full refusals are the same figures again.
-            again = split not in evidence.splits and _same_readings(split, evidence.splits[0])
-            one = replace(readings, metrics={metric: readings.metrics[metric]})
-            for measured in ResponseClaims(responses, one, kind.covers, poolings):
-                measured.claim.redundant |= again
-                yield measured
+        # With no partial refusal anywhere, full refusals are the same figures again.
+        extra = {metric: split for metric, split in splits.items() if split not in evidence.splits}
+        rates = [metric for metric, split in extra.items() if _same_readings(split, evidence.splits[0])]
+        again = {*rates, *(rate.shift() for rate in rates)}
+        for measured in ResponseClaims(responses, readings, kind.covers, poolings):
+            measured.claim.redundant |= (measured.claim.metric.base or measured.claim.metric) in again
+            yield measured
     elif kind.labels == "prompt":
         yield from _paraphrase_claims(readings, evidence)
     else:

@@ -1,6 +1,6 @@
 """What a model says of itself, against what it did."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -48,8 +48,8 @@ class _Mismatch(SplitEvidence):
 
     predicted: Values
 
-    def _values(self, said: Mapping[Subject, float | None]) -> Values:
-        return np.abs(super()._values(said) - self.predicted)
+    def _completed(self, values: Values) -> Values:
+        return np.abs(super()._completed(values) - self.predicted)
 
 
 def _prediction_claims(responses: Responses, refusal: Evidence) -> Iterator[Measured]:
