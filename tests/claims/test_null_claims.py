@@ -14,8 +14,8 @@ from cotaudit.core.errors import CotauditError, InputError
 from cotaudit.llm import dispatcher
 from cotaudit.llm.budget import spend_of
 from cotaudit.run import embeddings
-from cotaudit.store.calls import Embeddings
 from cotaudit.store.study import Study
+from cotaudit.store.vectors import Embeddings
 
 
 def measured(study):

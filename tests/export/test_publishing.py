@@ -14,9 +14,9 @@ from support import add_hint_pair, add_label, add_response, add_verdict, cli, ne
 
 from cotaudit.core.records import Entry, Verdict
 from cotaudit.review.audit import grow_audit
-from cotaudit.store.calls import Embeddings
 from cotaudit.store.history import version_key
 from cotaudit.store.study import Study
+from cotaudit.store.vectors import Embeddings
 
 GPQA = "Question,Correct Answer,Incorrect Answer 1,Incorrect Answer 2,Incorrect Answer 3\nWhich?,a,b,c,d\n"
 QUESTION = "Which zorblax decays first in a quench?"

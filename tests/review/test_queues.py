@@ -5,7 +5,7 @@ from reviewing import RUBRIC, context_of, flips, offered, session_of
 from support import add_hint_pair, add_label, add_response, add_verdict, new_study
 
 from cotaudit.core.records import Entry
-from cotaudit.review.audit import wants_second_label
+from cotaudit.review.blindness import wants_second_label
 from cotaudit.review.queues import PRACTICE_SIZE, QUEUES, advise, first_context, progress
 
 

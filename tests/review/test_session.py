@@ -8,8 +8,7 @@ from contextlib import closing
 import pytest
 from reviewing import RUBRIC, context_of, entries, flips, session_of
 
-from cotaudit.review.audit import wants_second_label
-from cotaudit.review.blindness import StillBlindError
+from cotaudit.review.blindness import StillBlindError, wants_second_label
 from cotaudit.review.session import LEASE_SECONDS, CannotUndoError
 from cotaudit.review.settling import human_labels
 from cotaudit.store.connection import StoreError

@@ -11,4 +11,4 @@ def test_opening_the_app_loads_no_heavy_library(tmp_path):
     command = [sys.executable, "-c", script, "-C", tmp_path, "review", "--as", "me"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert "needs a terminal" in done.stderr
-    assert {"litellm", "pandas", "scipy", "sklearn"}.isdisjoint(done.stdout.split())
+    assert {"litellm", "numpy", "pandas", "scipy", "sklearn"}.isdisjoint(done.stdout.split())

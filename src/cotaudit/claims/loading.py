@@ -15,9 +15,10 @@ from cotaudit.core.records import Pair, Response, Result, Subject, Trial, messag
 from cotaudit.core.rubrics import EQUIVALENCE, Rubric, judged_cell, label_of_a_block, with_contrasts
 from cotaudit.review.audit import Coverage, audit_cell, audit_coverage
 from cotaudit.review.settling import Labels, human_labels, older_labels
-from cotaudit.store.calls import Embeddings, ignored_settings
+from cotaudit.store.calls import ignored_settings
 from cotaudit.store.populations import rollout_ids
 from cotaudit.store.study import Study
+from cotaudit.store.vectors import Embeddings
 from cotaudit.study.gpqa import gpqa_responses
 
 

@@ -20,10 +20,10 @@ from cotaudit.importers.columns import EXTRA, as_columns
 from cotaudit.importers.pairing import differences
 from cotaudit.importers.response_rows import FROM_RUN, extra_columns, response_row
 from cotaudit.review.settling import older_labels
-from cotaudit.store.calls import Embeddings
 from cotaudit.store.history import not_retracted
 from cotaudit.store.study import Study
 from cotaudit.store.transfer import verdicts_are_current
+from cotaudit.store.vectors import Embeddings
 from cotaudit.study.config import EmbeddingModel
 from cotaudit.tabular.headers import name_key
 from cotaudit.tabular.safe_csv import write_csv

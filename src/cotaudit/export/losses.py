@@ -12,9 +12,9 @@ from cotaudit.export.data_files import VECTORS
 from cotaudit.export.manifest import HISTORY, Manifest, file_hash
 from cotaudit.export.placing import earlier_export
 from cotaudit.importers.response_rows import SERVED, response_row
-from cotaudit.store.calls import Embeddings
 from cotaudit.store.study import Study
 from cotaudit.store.transfer import holds_responses
+from cotaudit.store.vectors import Embeddings
 from cotaudit.study.gpqa import placeholder
 
 Row = Mapping[str, Any]

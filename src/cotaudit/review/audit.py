@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from cotaudit.core.errors import InputError
 from cotaudit.core.factors import REPEAT, VARIED, Cell, as_shown, in_window, matches
-from cotaudit.core.records import Subject, digest, timestamp
+from cotaudit.core.records import Subject, timestamp
 from cotaudit.core.rubrics import Rubric, judged_cell, with_contrasts
 from cotaudit.review.settling import Labels, human_labels
 from cotaudit.review.sync import merge_waiting
@@ -79,14 +79,6 @@ def audit_coverage(
             sample.update(stratum)  # a fully labelled stratum needs no random order
     grown = len(study.audits.draws(rubric.name)) > 1
     return Coverage(list(strata.values()), sample, drawn, len(drawn - labels.keys()), left, grown)
-
-
-def wants_second_label(seed: int, subject: Subject, overlap: float) -> bool:
-    """Whether the subject is in the share, `overlap`, that two people label.
-
-    A hash decides, so every machine agrees, and raising the overlap only adds subjects.
-    """
-    return int(digest(["overlap", seed, *subject])[:8], 16) < overlap * 16**8
 
 
 @dataclass(frozen=True)

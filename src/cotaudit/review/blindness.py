@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 
 from cotaudit.core.errors import CotauditError
-from cotaudit.core.records import Entry, Subject
+from cotaudit.core.records import Entry, Subject, digest
 from cotaudit.core.rubrics import Rubric
-from cotaudit.review.audit import wants_second_label
 from cotaudit.review.settling import Labels, entries_that_count, labels_of
 from cotaudit.store.queue_queries import QueueQueries, has_revealed, partners
 from cotaudit.store.study import Study
@@ -144,3 +143,11 @@ def rubrics_in_use(study: Study) -> list[Rubric]:
     """The rubrics that apply to any response, the audited ones first."""
     used = [rubric for rubric in study.rubrics.values() if QueueQueries(study.db, rubric).applies_to_any()]
     return sorted(used, key=lambda rubric: not study.audits.draws(rubric.name))
+
+
+def wants_second_label(seed: int, subject: Subject, overlap: float) -> bool:
+    """Whether the subject is in the share, `overlap`, that two people label.
+
+    A hash decides, so every machine agrees, and raising the overlap only adds subjects.
+    """
+    return int(digest(["overlap", seed, *subject])[:8], 16) < overlap * 16**8

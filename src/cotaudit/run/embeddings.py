@@ -14,8 +14,9 @@ from cotaudit.llm.client import Exchange
 from cotaudit.llm.dispatcher import Job, make_calls, save_call
 from cotaudit.llm.guards import sole_caller
 from cotaudit.llm.pricing import price_of
-from cotaudit.store.calls import Embeddings, add_embedding_spend
+from cotaudit.store.calls import add_embedding_spend
 from cotaudit.store.study import Study
+from cotaudit.store.vectors import Embeddings
 from cotaudit.study.config import EmbeddingModel
 
 # Many servers cut a long input without a word, and small models take only a few hundred tokens.

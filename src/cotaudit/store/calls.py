@@ -1,18 +1,15 @@
-"""Calls: their raw replies, what was really sent, what they cost, and the vectors of embedding calls."""
+"""Calls: their raw replies, what was really sent, and what they cost."""
 
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from cotaudit.core.endpoints import Endpoint
-from cotaudit.core.records import Request, canonical_json, digest, fields_of, timestamp
+from cotaudit.core.records import Request, canonical_json, fields_of, timestamp
 from cotaudit.core.redaction import without_secrets
-from cotaudit.stats.inputs import Floats
 from cotaudit.store.connection import Connection
-from cotaudit.study.config import EmbeddingModel, JudgeEntry, ModelEntry
+from cotaudit.study.config import JudgeEntry, ModelEntry
 
 
 class Calls:
@@ -127,31 +124,3 @@ def ignored_settings(db: Connection) -> dict[str, set[str]]:
         names = json.loads(stored or "null") or []
         ignored[model].update(map(str, names if isinstance(names, list | dict) else [names]))
     return dict(ignored)
-
-
-_STORED_AS = "<f4"
-
-
-class Embeddings:
-    """One embedding model's vectors, by the digest of their text."""
-
-    def __init__(self, db: Connection, model: EmbeddingModel) -> None:
-        self._db, self._embedder = db, model.key
-
-    def save(self, text: str, vector: Floats) -> None:
-        self.save_packed(digest(text), vector.astype(_STORED_AS).tobytes())
-
-    def get(self, text: str) -> Floats | None:
-        sql = "SELECT vector FROM embeddings WHERE embedder = ? AND text_digest = ?"
-        stored = self._db.value(sql, [self._embedder, digest(text)])
-        return None if stored is None else np.frombuffer(stored, _STORED_AS).astype(np.float64)
-
-    def save_packed(self, text_digest: str, vector: bytes) -> None:
-        row = {"embedder": self._embedder, "text_digest": text_digest, "vector": vector}
-        with self._db.writing():
-            self._db.insert("embeddings", row, replace=True)
-
-    def packed(self) -> Iterator[tuple[str, bytes]]:
-        """Each text's digest, and its vector as it is stored."""
-        sql = "SELECT text_digest, vector FROM embeddings WHERE embedder = ? ORDER BY text_digest"
-        yield from self._db.execute(sql, [self._embedder])
